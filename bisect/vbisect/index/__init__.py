@@ -1,0 +1,1 @@
+"""Package indexes: which releases exist, and what they declare."""

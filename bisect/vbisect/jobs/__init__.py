@@ -1,0 +1,1 @@
+"""The work behind each command. Each job returns findings and prints nothing."""

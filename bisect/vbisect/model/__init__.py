@@ -1,0 +1,1 @@
+"""Frozen values that the rest of the package passes around."""

@@ -1,0 +1,1 @@
+"""One execution of the repro, apart from every other."""

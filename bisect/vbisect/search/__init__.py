@@ -1,0 +1,1 @@
+"""Pure decisions: which cells to try next, and what the evidence means."""

@@ -1,0 +1,126 @@
+"""The search: a pure function from the evidence so far to the cells to try next."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from vbisect.model.outcome import PASS, Outcome, Tally
+from vbisect.search import repeats
+from vbisect.search.audit import Audit, audit
+from vbisect.search.boxes import Partition, partition
+from vbisect.search.edges import Edge, find_edges
+from vbisect.search.grid import Cell, Mask
+from vbisect.search.terrain import Terrain
+
+Evidence = Mapping[Cell, Tally]
+Effort = Literal["quick", "audit", "all"]
+
+# A diagonal makes a boundary per release. Beyond this many, each side runs just once more.
+_FULLY_CONFIRMED_EDGES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    effort: Effort = "audit"
+    repeat: int = 1
+    confidence: float = 0.99
+    known_bad: Cell | None = None
+    width: int = 1  # runs that can go on at once
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """What the evidence shows, and what is still to do."""
+
+    regions: dict[Outcome, Mask]  # cells in none of them, and not holes, are unknown
+    edges: list[Edge]
+    wanted: list[Cell]  # to run, or run again, best first; the search ends when there are none
+    spare: list[Cell]  # guesses for workers that would be idle
+    audit_cut_short: bool = False
+    passes_needed: int = 1  # before an environment near a boundary counts as passing
+    known_bad_passed: bool = False
+
+
+def survey(
+    terrain: Terrain, evidence: Evidence, strategy: Strategy, ignored: frozenset[Outcome] = frozenset()
+) -> Survey:
+    """`ignored` are the failures that `match` turns away."""
+    grid = terrain.grid
+    unfinished = {cell for cell, t in evidence.items() if t.outcome.passed and t.runs < strategy.repeat}
+    seen = {cell: tally.outcome for cell, tally in evidence.items() if cell not in unfinished}
+    parts = partition(terrain, seen, strategy.width)
+    edges, unproven = find_edges(terrain, parts.regions, ignored, seen)
+    doubts, passes = _doubts(evidence, edges, parts, strategy)
+    wanted = [*sorted(unfinished), *parts.wanted]
+    searching = bool(wanted)
+    wanted += [*([] if searching else unproven), *doubts]
+    spare = [*parts.spare, *unproven]
+
+    reproduced = any(outcome.failed and outcome not in ignored for outcome in seen.values())
+    checks = Audit([], cut_short=False)
+    if strategy.effort == "all":
+        unseen = grid.positions(terrain.runnable & ~grid.mask(seen))
+        wanted += map(grid.cell, itertools.islice(unseen, 2 * strategy.width))
+    elif strategy.effort == "audit" or not reproduced:
+        believed = {o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches}
+        puzzled = PASS not in seen.values() or not reproduced
+        checks = audit(grid, believed, parts.corners, seen, every_version=puzzled)
+        if searching:
+            spare[:0] = checks.wanted[: strategy.width // 2]
+            spare += checks.wanted
+        else:
+            wanted += checks.wanted
+
+    refuted = False
+    if (suspect := strategy.known_bad) is not None:
+        tally = evidence.get(suspect)
+        refuted = tally is not None and tally.outcome.passed
+        if not tally or (refuted and tally.runs < max(passes, repeats.confirming_runs(tally.seconds))):
+            wanted, spare, refuted = [suspect], wanted, False
+        elif refuted and strategy.effort != "all":
+            wanted, spare = [], []
+
+    regions = dict(parts.regions)
+    if parts.wanted:  # cells in open boxes count for themselves alone
+        for cell, outcome in seen.items():
+            regions[outcome] = regions.get(outcome, 0) | 1 << grid.position(cell)
+    return Survey(
+        regions=regions,
+        edges=edges,
+        wanted=list(dict.fromkeys(wanted)),
+        spare=[cell for cell in dict.fromkeys(spare) if cell not in seen],
+        audit_cut_short=checks.cut_short,
+        passes_needed=passes,
+        known_bad_passed=refuted,
+    )
+
+
+def _doubts(
+    evidence: Evidence, edges: list[Edge], parts: Partition, strategy: Strategy
+) -> tuple[list[Cell], int]:
+    """Cells to run again, and the passes in a row that make a pass trustworthy."""
+    sides = list(dict.fromkeys(cell for edge in edges for cell in (edge.before, edge.after)))
+    failures, passes = repeats.failure_counts(evidence.values())
+    if not failures:
+        return list(_unconfirmed(evidence, sides)), strategy.repeat
+
+    if failures < repeats.FAILURES_FOR_A_RATE:
+        flaky = [cell for cell, t in sorted(evidence.items()) if t.flaky and t.runs < repeats.MOST_RUNS]
+        if flaky:
+            return flaky, strategy.repeat
+    needed = max(strategy.repeat, repeats.passes_needed(failures, passes, strategy.confidence))
+    # The corners of a passing box vouch for all of it, so they are held to the same standard.
+    vouching = [*sides, *sorted(cell for cell in parts.corners if cell in evidence)]
+    shaky = [cell for cell in vouching if evidence[cell].outcome.passed and evidence[cell].runs < needed]
+    return [*shaky, *_unconfirmed(evidence, sides)], needed
+
+
+def _unconfirmed(evidence: Evidence, sides: list[Cell]) -> Iterator[Cell]:
+    for rank, cell in enumerate(sides):
+        tally = evidence[cell]
+        fully = rank < 2 * _FULLY_CONFIRMED_EDGES
+        if tally.runs < (repeats.confirming_runs(tally.seconds) if fully else 2):
+            yield cell

@@ -1,0 +1,63 @@
+"""What is known about a grid before anything runs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from packaging.version import InvalidVersion, Version
+
+from vbisect.model.outcome import Outcome
+from vbisect.search.grid import Cell, Grid, Mask, moved
+
+# How much likelier a change is at the first release of a series than at any other.
+_NEW_MAJOR, _NEW_MINOR = 8, 4
+
+
+class Box(NamedTuple):
+    low: Cell
+    high: Cell
+
+    def cut(self, axis: int, index: int) -> tuple[Box, Box]:
+        """The part before `index`, and the rest."""
+        return Box(self.low, moved(self.high, axis, index - 1)), Box(moved(self.low, axis, index), self.high)
+
+
+class Terrain:
+    """The axes, and the holes that declared facts imply."""
+
+    def __init__(self, axes: Mapping[str, Sequence[str]], holes: Mapping[Outcome, Mask] = {}) -> None:
+        self.names = tuple(axes)
+        self.labels = tuple(tuple(versions) for versions in axes.values())
+        self.grid = Grid([len(versions) for versions in self.labels])
+        self.holes = dict(holes)
+        self.runnable = self.grid.everything
+        for mask in holes.values():
+            self.runnable &= ~mask
+        self.whole = Box(self.grid.cell(0), self.grid.cell(self.grid.size - 1))
+        self.odds = [[0, *itertools.starmap(_odds, itertools.pairwise(axis))] for axis in self.labels]
+        self._corners: dict[Box, tuple[Cell, ...]] = {}
+
+    def versions(self, cell: Cell) -> dict[str, str]:
+        return {name: labels[index] for name, labels, index in zip(self.names, self.labels, cell)}
+
+    def inside(self, box: Box) -> Mask:
+        return self.grid.box(*box) & self.runnable
+
+    def corners(self, box: Box) -> tuple[Cell, ...]:
+        """The runnable cells nearest to the corners of a box."""
+        if box not in self._corners:
+            inside = self.inside(box)
+            ends = [sorted({low, high}, reverse=True) for low, high in zip(*box)]
+            targets = itertools.product(*ends) if inside else ()
+            self._corners[box] = tuple(dict.fromkeys(self.grid.nearest(inside, cell) for cell in targets))
+        return self._corners[box]
+
+
+def _odds(before: str, after: str) -> int:
+    try:
+        old, new = Version(before), Version(after)
+    except InvalidVersion:
+        return 1
+    return _NEW_MAJOR if old.major != new.major else _NEW_MINOR if old.minor != new.minor else 1

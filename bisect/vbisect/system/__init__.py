@@ -1,0 +1,1 @@
+"""Processes, interpreters and the cache folder."""
