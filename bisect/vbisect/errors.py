@@ -22,6 +22,12 @@ class InputError(VbisectError):
     exit_code = 2
 
 
+class Inconclusive(VbisectError):
+    """There is nothing to work with."""
+
+    exit_code = 3
+
+
 class MachineError(VbisectError):
     """The network, a login, the disk or an interpreter failed us."""
 
@@ -34,3 +40,8 @@ class Stopped(Exception):
 
 class OutOfRuns(Stopped):
     """`--max-runs` is used up."""
+
+
+def machine_error(error: OSError) -> MachineError:
+    message = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+    return MachineError(message, "check the disk's free space and permissions; the same command resumes")

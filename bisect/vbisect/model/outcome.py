@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-Kind = Literal[
-    "pass", "fail", "crash", "timeout", "skip", "conflict", "uninstallable", "excluded", "unknown"
-]
+Kind = Literal["pass", "fail", "crash", "timeout", "skip", "conflict", "uninstallable", "excluded", "unknown"]
 FAILURES = frozenset({"fail", "crash", "timeout"})
 HOLES = frozenset({"skip", "conflict", "uninstallable", "excluded"})
 

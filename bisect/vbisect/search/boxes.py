@@ -102,7 +102,9 @@ def _probes(
 
     (axis,) = differing
     indexes = range(one[axis] + 1, other[axis] + 1)
-    odds = [_KNOWN_CUT_ODDS if (axis, index) in known_cuts else terrain.odds[axis][index] for index in indexes]
+    odds = [
+        _KNOWN_CUT_ODDS if (axis, index) in known_cuts else terrain.odds[axis][index] for index in indexes
+    ]
     below = dict(zip(indexes, itertools.accumulate(odds)))
     shares = [1 / 2, *(part / (count + 1) for part in range(1, count + 1))]
     picks = [min(indexes[:-1], key=lambda i: abs(below[i] - share * below[indexes[-1]])) for share in shares]

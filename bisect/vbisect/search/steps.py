@@ -43,6 +43,9 @@ class Survey:
     passes_needed: int = 1  # before an environment near a boundary counts as passing
     known_bad_passed: bool = False
 
+    def covers(self, terrain: Terrain) -> bool:
+        return sum(self.regions.values()) == terrain.runnable
+
 
 def survey(
     terrain: Terrain, evidence: Evidence, strategy: Strategy, ignored: frozenset[Outcome] = frozenset()
@@ -65,7 +68,9 @@ def survey(
         unseen = grid.positions(terrain.runnable & ~grid.mask(seen))
         wanted += map(grid.cell, itertools.islice(unseen, 2 * strategy.width))
     elif strategy.effort == "audit" or not reproduced:
-        believed = {o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches}
+        believed = {
+            o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches
+        }
         puzzled = PASS not in seen.values() or not reproduced
         checks = audit(grid, believed, parts.corners, seen, every_version=puzzled)
         if searching:

@@ -1,0 +1,64 @@
+"""The Python API. See docs/api.md."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from vbisect.errors import InputError, MachineError, VbisectError
+from vbisect.formats.matrix import load_matrix
+from vbisect.formats.setting import from_flag
+from vbisect.jobs import run as run_job
+from vbisect.jobs.repro import command_for
+from vbisect.lab import Lab, Listener
+from vbisect.model.findings import Findings
+from vbisect.model.options import IndexOptions, Options
+from vbisect.reports.formats import render
+
+__all__ = ["Findings", "InputError", "MachineError", "VbisectError", "render", "run"]
+
+StrPath = str | os.PathLike[str]
+
+
+def run(
+    matrix: StrPath | Mapping[str, Any],
+    repro: StrPath | None = None,
+    args: Sequence[str] = (),
+    *,
+    effort: Literal["quick", "audit", "all"] = "audit",
+    jobs: int | None = None,
+    max_runs: int | None = None,
+    confidence: float = 0.99,
+    rerun: bool = False,
+    cache_dir: StrPath | None = None,
+    default_index: str | None = None,
+    find_links: Sequence[StrPath] = (),
+    no_index: bool = False,
+    offline: bool = False,
+    refresh: bool = False,
+) -> Findings:
+    """Do what `vbisect run` does, print nothing, and return the findings.
+
+    `matrix` is a file, or a mapping with a file's keys. `args` go to the `repro` script; with no
+    script, they are the command. Raises InputError or MachineError.
+    """
+    script = Path(repro) if repro else None
+    command = command_for(script, args)
+    header = script if command[0] == "python" else None
+    if isinstance(matrix, Mapping):
+        settings = {key.replace("_", "-"): from_flag(key, value) for key, value in matrix.items()}
+        loaded = load_matrix(None, settings, header)
+    else:
+        loaded = load_matrix(Path(matrix), script=header)
+    options = Options(
+        IndexOptions(default_index, (), tuple(map(os.fspath, find_links)), no_index, offline, refresh),
+        cache_dir=Path(cache_dir) if cache_dir else None,
+        jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun,
+    )  # fmt: skip
+    with Lab(options, loaded, Listener()) as lab:
+        findings = run_job.run(lab, loaded, command)
+    if findings.interrupted:
+        raise KeyboardInterrupt
+    return findings

@@ -1,0 +1,118 @@
+"""From parsed arguments to the values that the jobs take."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from vbisect.errors import InputError
+from vbisect.formats.matrix import KEYS, load_matrix
+from vbisect.formats.setting import Setting, from_flag
+from vbisect.jobs.repro import command_for
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import IndexOptions, Options
+
+_NAMED = re.compile(r"\s*([A-Za-z0-9][\w.-]*(?:\[[^\]]*\])?)\s*(.*)")
+_UNITS = {"k": 10, "m": 20, "": 20, "g": 30, "t": 40}
+
+
+def read_question(arguments: Namespace, *, takes_matrix: bool = True) -> tuple[Matrix, tuple[str, ...]]:
+    """The matrix, and the repro's command."""
+    path, script = _files(arguments, takes_matrix=takes_matrix)
+    command = command_for(script, arguments.rest)
+    is_script = command[0] == "python" and command[1:] and os.path.isfile(command[1])
+    return load_matrix(path, _flag_settings(arguments), Path(command[1]) if is_script else None), command
+
+
+def read_matrix(arguments: Namespace) -> Matrix:
+    path, script = _files(arguments, takes_matrix=True)
+    return load_matrix(path, _flag_settings(arguments), script)
+
+
+def take_cell(arguments: Namespace) -> dict[str, str]:
+    """Remove the NAME==VERSION words from the arguments."""
+    words = [word for word in arguments.words if "=" in word and not os.path.exists(word)]
+    arguments.words = [word for word in arguments.words if word not in words]
+    cell = {}
+    for name, text in _pairs(" ".join(words), "the cell").items():
+        setting = from_flag(name, text)
+        cell[setting.package_name(name)] = setting.versions()[0]
+    return cell
+
+
+def read_options(arguments: Namespace) -> Options:
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    plain = ("jobs", "effort", "max_runs", "confidence", "rerun", "backend", "build_timeout", "cluster")
+    return Options(
+        IndexOptions(
+            given.get("default_index"), tuple(given.get("index", ())), tuple(given.get("find_links", ())),
+            arguments.no_index, arguments.offline, arguments.refresh,
+        ),
+        cache_dir=Path(arguments.cache_dir) if arguments.cache_dir else None,
+        max_memory=read_size(given["max_memory"], "--max-memory") if "max_memory" in given else None,
+        outputs=tuple(map(Path, given.get("output", ()))),
+        **{name: given[name] for name in plain if name in given},
+    )  # fmt: skip
+
+
+def read_size(text: str, where: str) -> int:
+    """A bare number is megabytes."""
+    match = re.fullmatch(r"([0-9]{1,15}\.?[0-9]*) ?([kmgt]?)(?:(?<=[kmgt])i?b)?", text.lower())
+    if not match:
+        raise InputError(f"`{text}` is not a size", "write it like 500M or 2G", where)
+    return int(float(match[1]) * 2 ** _UNITS[match[2]])
+
+
+def _files(arguments: Namespace, *, takes_matrix: bool) -> tuple[Path | None, Path | None]:
+    paths = [Path(word) for word in arguments.words]
+    matrix = next((path for path in paths if path.suffix.lower() == ".toml"), None)
+    if (
+        matrix is None
+        and takes_matrix
+        and paths
+        and not arguments.package
+        and paths[0].suffix.lower() != ".py"
+    ):
+        matrix = paths[0]
+    others = [path for path in paths if path is not matrix]
+    if len(others) > 1:
+        raise InputError(f"unexpected argument `{others[1]}`", "the repro's own arguments go after `--`")
+    return matrix, others[0] if others else None
+
+
+def _flag_settings(arguments: Namespace) -> dict[str, Setting]:
+    given: dict[str, Any] = {key: vars(arguments).get(key.replace("-", "_")) for key in KEYS}
+    if given["python"] and len(given["python"]) == 1:
+        given["python"] = given["python"][0]
+    if given["known-bad"]:
+        given["known-bad"] = _pairs(" ".join(given["known-bad"]), "--known-bad")
+    if given["exclude"]:
+        given["exclude"] = [_pairs(text, "--exclude") for text in given["exclude"]]
+    if given["env"]:
+        if not all("=" in text for text in given["env"]):
+            raise InputError("it needs a name and a value", "as in --env OMP_NUM_THREADS=1", "--env")
+        given["env"] = dict(text.split("=", 1) for text in given["env"])
+    settings = {key: from_flag(f"--{key}", value) for key, value in given.items() if value is not None}
+    if texts := vars(arguments).get("package"):
+        axes: dict[str, list[str]] = {}
+        for name, versions in (_named(text, "-P") for text in texts):
+            axes.setdefault(name, []).append(versions or "*")
+        settings["packages"] = from_flag("-P", axes)
+    return settings
+
+
+def _pairs(text: str, where: str) -> dict[str, str]:
+    return dict(_named(part, where) for part in re.split(r"[,\s]+(?=[A-Za-z])", text.strip()) if part)
+
+
+def _named(text: str, where: str) -> tuple[str, str]:
+    """`onnx>=1.12` and `onnx==1.12,1.13` as a name and what a matrix file would give it."""
+    match = _NAMED.fullmatch(text)
+    if not match:
+        raise InputError(
+            f"`{text}` does not start with a package name", "write it like 'onnx>=1.12,<1.14'", where
+        )
+    return match[1], re.sub(r"^==?(?=[^=<>!~]*$)|(?<=,)==(?=[^<>!~]*$)|^==(?=[^<>!~]*,==)", "", match[2])

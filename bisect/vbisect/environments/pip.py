@@ -1,0 +1,109 @@
+"""virtualenv and pip, for the Pythons that uv does not serve, and on request."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from vbisect.environments import uv_errors
+from vbisect.environments.era import Era
+from vbisect.errors import MachineError
+from vbisect.index.catalog import Catalog
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.release import File, Release
+from vbisect.system.cache import Cache, remove_tree
+from vbisect.system.processes import Finished, Processes
+from vbisect.system.shell import python_of, tool_variables
+from vbisect.system.uv import Uv
+
+# The last release that makes environments for 2.7. It brings pip 20.3.4 for it, and for the other
+# old Pythons a pip that still reads legacy metadata.
+_OLD_VIRTUALENV = "virtualenv==20.21.1"
+_OLDEST_CURRENT = (3, 9)
+_READY = "vbisect-ready"
+
+
+class Pip:
+    def __init__(self, processes: Processes, cache: Cache, catalog: Catalog) -> None:
+        self._processes, self._cache, self._catalog = processes, cache, catalog
+
+    def make_environment(self, python: Interpreter, folder: Path, *, seeded: bool = False) -> None:
+        variables = tool_variables()
+        if python.series < _OLDEST_CURRENT:
+            variables["PYTHONPATH"] = str(self._old_virtualenv())
+        result = self._processes.run(
+            [sys.executable, "-m", "virtualenv", "--python", python.path, "--no-periodic-update",
+             "--app-data", self._cache.tools / f"app-data-{python.series < _OLDEST_CURRENT:d}",
+             *([] if seeded else ["--no-seed"]), folder],
+            env=variables | {"VIRTUALENV_CONFIG_FILE": os.devnull},
+            cwd=self._cache.scratches,
+        )  # fmt: skip
+        if result.status:
+            raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
+
+    def run(
+        self, era: Era, *arguments: str | Path, variables: Mapping[str, str] = {}, timeout: float = 3600
+    ) -> Finished:
+        """Run pip against an index that holds only what the era may see."""
+        from vbisect.index.relay import relay
+
+        def visible(name: str) -> list[File]:
+            pinned = self._catalog.release(name, era.pins[name]) if name in era.pins else None
+            releases: Iterable[Release] = (
+                [pinned] if pinned else (r for r in era.releases(name) if not r.yanked)
+            )
+            return [file for release in releases if (file := era.fit(release).file)]
+
+        python = python_of(self._toolbox(era.request.python))
+        with relay(self._catalog, visible) as url:
+            return self._pip([python, "-m", "pip", *arguments], {**variables, "PIP_INDEX_URL": url}, timeout)
+
+    def install(self, python: Interpreter, folder: Path, wheels: list[Path]) -> Finished:
+        """pip runs from outside, since some packages call on it at import if they find it."""
+        (pip,) = self._toolbox(python).glob("[Ll]ib/**/site-packages/pip")
+        flags = ["--no-index", "--no-deps", "--ignore-installed", "--no-compile"]
+        return self._pip([python_of(folder), pip, "install", *flags, *wheels], {}, 3600)
+
+    def _pip(self, argv: list[str | Path], variables: Mapping[str, str], timeout: float) -> Finished:
+        settings = {
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_NO_CACHE_DIR": "1",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "PIP_NO_INPUT": "1",
+            "PIP_TIMEOUT": "600",
+            "no_proxy": "127.0.0.1",
+        }
+        env = tool_variables() | settings | dict(variables)
+        result = self._processes.run(argv, env=env, cwd=self._cache.scratches, timeout=timeout)
+        if result.status and uv_errors.DISK_FULL.search(result.output):
+            raise uv_errors.fault(result.output, "run pip")
+        return result
+
+    def _toolbox(self, python: Interpreter) -> Path:
+        folder = self._cache.tools / f"pip-{fingerprint(python.path, python.identity)}"
+        with self._cache.lock(folder.name):
+            if not (folder / _READY).exists():
+                remove_tree(folder)
+                self.make_environment(python, folder, seeded=True)
+                (folder / _READY).touch()
+        return folder
+
+    def _old_virtualenv(self) -> Path:
+        folder = self._cache.tools / re.sub(r"\W+", "-", _OLD_VIRTUALENV)
+        indexes = self._catalog.indexes
+        with self._cache.lock(folder.name):
+            if (folder / _READY).exists():
+                return folder
+            # A private index seldom has it; uv's own default does.
+            for variables in (indexes.uv_variables(), {"UV_OFFLINE": f"{indexes.offline:d}"}):
+                remove_tree(folder)
+                install = ("pip", "install", _OLD_VIRTUALENV, "--target", folder, "--python", sys.executable)
+                result = Uv(self._processes, self._cache, variables)(*install, *indexes.uv_flags())
+                if result.status == 0:
+                    (folder / _READY).touch()
+                    return folder
+        raise MachineError(f"old Pythons need {_OLD_VIRTUALENV}:\n{result.tail()}", "add it to your index")

@@ -1,0 +1,123 @@
+"""Ready environments, lent to one run at a time and checked when they come back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from vbisect.environments import bytecode, seal
+from vbisect.environments.installer import Installer
+from vbisect.errors import MachineError
+from vbisect.model.environment import Environment
+from vbisect.model.fingerprint import fingerprint
+from vbisect.system.cache import Cache, remove_tree, write_atomically
+
+
+class Inventory(msgspec.Struct):
+    manifest: seal.Manifest
+    homes: bytecode.Homes
+    modules: dict[str, list[str]]  # each package's top-level import names
+
+
+@dataclass
+class Loan:
+    root: Path
+    inventory: Inventory
+    built: bool
+    spoilt: bool = False  # known once it is returned
+
+
+class Shelf:
+    def __init__(self, installer: Installer, cache: Cache) -> None:
+        self._installer, self._cache = installer, cache
+
+    @contextlib.contextmanager
+    def lend(self, environment: Environment) -> Iterator[Loan]:
+        name = fingerprint(environment.key, environment.python.path, str(self._cache.root))
+        root = self._cache.environments / name
+        # Scripts embed the environment's path, so it cannot be built elsewhere and moved. The marker
+        # is away while it is built or used, which exposes a build or a run that was cut short.
+        ready, lent = root.with_suffix(".ready"), root.with_suffix(".lent")
+        with self._cache.lock(name):
+            try:
+                os.replace(ready, lent)
+                loan = Loan(root, msgspec.msgpack.decode(lent.read_bytes(), type=Inventory), built=False)
+                os.stat(root / "pyvenv.cfg")
+            except (FileNotFoundError, msgspec.DecodeError):
+                loan = Loan(root, self._build(environment, root), built=True)
+            yield loan
+            changes = seal.changes(root, loan.inventory.manifest) if root.exists() else seal.Changes([], [""])
+            if changes.altered:
+                # The next build finds any shared file that was written to, and has it downloaded again.
+                loan.spoilt = True
+                return
+            if self._tidy(loan, changes.added) or loan.built:
+                write_atomically(lent, msgspec.msgpack.encode(loan.inventory))
+            os.utime(lent)
+            os.replace(lent, ready)
+
+    @contextlib.contextmanager
+    def lend_copy(self, environment: Environment) -> Iterator[Loan]:
+        """A throwaway environment that shares no file with any other."""
+        with self._cache.scratch() as scratch:
+            root = scratch / "env"
+            for _ in range(3):
+                loan = Loan(root, self._build(environment, root), built=True)
+                for path, size in loan.inventory.manifest.items():
+                    if size != seal.NOT_A_FILE and (root / path).stat().st_nlink > 1:
+                        os.replace(shutil.copy2(root / path, scratch / "copy"), root / path)
+                if not seal.changes(root, loan.inventory.manifest).altered:
+                    yield loan
+                    loan.spoilt = not root.exists() or bool(
+                        seal.changes(root, loan.inventory.manifest).altered
+                    )
+                    return
+        raise _tampering()
+
+    def _build(self, environment: Environment, root: Path) -> Inventory:
+        for _ in range(4):
+            remove_tree(root)
+            installed = self._installer.install(environment, root)
+            homes = bytecode.homes_of(installed, environment.python)
+            with self._cache.lock("seal"):
+                manifest, spoilt = seal.seal(root, installed)
+            if not spoilt:
+                manifest |= bytecode.link_in(self._cache.bytecode, root, homes)
+                return Inventory(manifest, homes, {each.name: _modules(each) for each in installed})
+            self._installer.forget([each.name for each in installed if each.files.keys() & spoilt])
+        raise _tampering()
+
+    def _tidy(self, loan: Loan, added: list[str]) -> bool:
+        """Keep new bytecode, and remove whatever else the run left. Returns whether any was kept."""
+        manifest, compiled = loan.inventory.manifest, []
+        for path in added:
+            file = loan.root / path
+            if bytecode.source_of(path) in manifest and file.is_file() and not file.is_symlink():
+                seal.stamp(str(file))
+                manifest[path] = file.stat().st_size
+                compiled.append(path)
+            elif file.is_dir() and not file.is_symlink():
+                remove_tree(file)
+            else:
+                file.unlink(missing_ok=True)
+        if compiled:
+            bytecode.gather(self._cache.bytecode, loan.root, loan.inventory.homes, compiled)
+        return bool(compiled)
+
+
+def _modules(distribution: seal.Distribution) -> list[str]:
+    site = os.path.dirname(distribution.info) + os.sep
+    code = (
+        path for path in distribution.files if path.startswith(site) and path.endswith((".py", ".so", ".pyd"))
+    )
+    return sorted({path[len(site) :].partition(os.sep)[0].partition(".")[0] for path in code})
+
+
+def _tampering() -> MachineError:
+    return MachineError("something keeps writing to the cached packages", "run `vbisect cache clean`")

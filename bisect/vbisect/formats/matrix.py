@@ -1,0 +1,244 @@
+"""The matrix: a file's keys, then the flags that win over them, then a script's header."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from vbisect import redaction
+from vbisect.formats import toml
+from vbisect.formats.requirements import as_constraints, one_need, read_requirements
+from vbisect.formats.script_header import read_header
+from vbisect.formats.setting import Setting, is_range
+from vbisect.formats.text import MEGABYTE, did_you_mean, read_text
+from vbisect.model.matrix import PYTHON, Matrix, Needs, PackageAxis
+from vbisect.model.release import BuildPolicy
+
+KEYS = (
+    "python", "with", "constraints", "resolve", "timeout", "repeat", "requirements", "inputs", "match",
+    "known-bad", "exclude", "build", "force", "packages", "env",
+)  # fmt: skip
+_AXIS_KEYS = ("versions", "prereleases", "step", "extras")
+_STEPS = ("major", "minor", "patch", "all")
+_SERIES = ["2.7", *(f"3.{minor}" for minor in range(4, 40))]
+
+
+def load_matrix(path: Path | None, flags: Mapping[str, Setting] = {}, script: Path | None = None) -> Matrix:
+    in_file = _settings(path) if path else {}
+    settings = {**in_file, **flags}
+    fields: dict[str, Any] = {}
+    for key, setting in settings.items():
+        if key not in KEYS:
+            raise _unknown(setting, key, KEYS)
+        if reader := _READERS.get(key):
+            fields[key.replace("-", "_")] = reader(setting)
+
+    # These two are tables, and a flag replaces one entry rather than the whole.
+    layers = {key: [layer[key] for layer in (in_file, flags) if key in layer] for key in ("packages", "env")}
+    axes = {axis.name: axis for setting in layers["packages"] for axis in _axes(setting)}
+    env = {name: value for setting in layers["env"] for name, value in _variables(setting)}
+    redaction.hide_variables(env)
+
+    header, requires_python = read_header(script) if script else (Needs(), "")
+    needs = [_needs(settings[key]) for key in ("with", "constraints", "requirements") if key in settings]
+    python = settings.get(PYTHON)
+    return Matrix(
+        packages=tuple(axes.values()),
+        python_is_axis=python is not None and (isinstance(python.value, list) or len(fields[PYTHON]) > 1),
+        requires_python=requires_python,
+        needs=Needs.join([*needs, header]),
+        env=env,
+        places={"": str(path or "")} | {key: setting.where for key, setting in settings.items()},
+        **fields,
+    )
+
+
+def _settings(path: Path) -> dict[str, Setting]:
+    text = read_text(path, limit=MEGABYTE)
+    root = Setting((), toml.parse(text), functools.partial(toml.locate, text), path.parent)
+    return _by_plain_key(root.table(""))
+
+
+def _by_plain_key(table: dict[str, Setting]) -> dict[str, Setting]:
+    plain: dict[str, Setting] = {}
+    for key, setting in table.items():
+        if plain.setdefault(key.lower().replace("_", "-"), setting) is not setting:
+            raise setting.error(f"`{key}` is given twice", "keep one")
+    return plain
+
+
+def _unknown(setting: Setting, key: str, known: tuple[str, ...]) -> Exception:
+    hint = did_you_mean(key, known) or f"the keys are {', '.join(known)}"
+    return setting.error(
+        f"unknown key `{key[:60]}`", hint + ("" if "?" in hint else "; packages go under [packages]")
+    )
+
+
+def _axes(packages: Setting) -> Iterator[PackageAxis]:
+    seen = set()
+    for key, setting in _dotted(packages.table('[packages] and then onnx = ">=1.12"')):
+        written, _, extras = key.rstrip("]").partition("[")
+        name = setting.package_name(written)
+        if name in seen:
+            raise setting.error(f"`{name}` is listed twice", "put all its versions in one list")
+        seen.add(name)
+        if name in (PYTHON, "with", "resolve", "known-bad", "exclude", "constraints", "requirements") or (
+            name in ("timeout", "repeat", "force", "match", "inputs")
+            and not re.search(r"\d\.\d|[*<>=]", str(setting.value))
+        ):
+            raise setting.error(f"`{name}` is a setting, not a package", "move this line above [packages]")
+        table = _by_plain_key(setting.table("")) if isinstance(setting.value, dict) else {"versions": setting}
+        for option, value in table.items():
+            if option not in _AXIS_KEYS:
+                raise _unknown(value, option, _AXIS_KEYS)
+        step: Any = table["step"].text('step = "minor"').lower() if "step" in table else "all"
+        if step not in _STEPS:
+            raise table["step"].expected(f"one of {', '.join(_STEPS)}", 'step = "minor"')
+        listed = table["extras"].texts('extras = ["socks"]') if "extras" in table else extras.split(",")
+        yield PackageAxis(
+            name,
+            versions=table["versions"].versions() if "versions" in table else ("*",),
+            prereleases="prereleases" in table and table["prereleases"].boolean(),
+            step=step,
+            extras=tuple(setting.package_name(extra) for extra in listed if extra),
+            where=setting.where,
+        )
+
+
+def _dotted(table: dict[str, Setting]) -> Iterator[tuple[str, Setting]]:
+    """To TOML, an unquoted `zope.interface` is a table within a table."""
+    for key, setting in table.items():
+        inner = setting.table("") if isinstance(setting.value, dict) else {}
+        if inner and not any(did_you_mean(option.lower(), _AXIS_KEYS) for option in inner):
+            yield from ((f"{key}.{rest}", value) for rest, value in _dotted(inner))
+        else:
+            yield key, setting
+
+
+def _python(setting: Setting) -> tuple[str, ...]:
+    example = 'python = "3.9" or ["3.9", "3.12"]'
+    paths = [text for text in setting.texts(example) if re.search(r"[/\\](?![\d. /]*$)", text)]
+    if paths:
+        if len(setting.each()) > 1:
+            raise setting.error("a path to a Python cannot be one of several", "list versions instead")
+        return (os.path.abspath(setting.base / os.path.expanduser(paths[0])),)
+    labels: list[str] = []
+    typed = [re.sub(r"(?i)^c?py(thon)?[- ]?", "", text) for text in setting.texts(example)]
+    for text in setting.with_value(typed).versions():
+        labels += _python_series(text, setting) if is_range(text) else [text]
+    for label in labels:
+        if not re.fullmatch(r"[23](\.\d+){0,2}", label) or (label != "3" and Version(label) < Version("2.7")):
+            raise setting.error(f"`{label}` is not a version of Python from 2.7 on", f"as in {example}")
+    if not labels:
+        raise setting.expected("at least one version", example)
+    return tuple(sorted(dict.fromkeys(labels), key=Version))
+
+
+def _python_series(text: str, setting: Setting) -> list[str]:
+    from packaging.specifiers import SpecifierSet
+
+    series = list(SpecifierSet("" if text == "*" else text).filter(_SERIES))
+    if _SERIES[-1] in series:
+        raise setting.error(
+            f"the range `{text}` has no newest Python", 'give both ends, as in ">=3.9,<=3.12"'
+        )
+    return series
+
+
+def _needs(setting: Setting) -> Needs:
+    key = setting.keys[-1].lower()
+    texts = setting.texts(f'{key} = ["{"requirements.txt" if key == "requirements" else "numpy<2"}"]')
+    needs = Needs.join(
+        read_requirements(setting.base / text, setting.where)
+        if key == "requirements" or text.endswith((".txt", ".in"))
+        else one_need(text, setting.base, setting.where)
+        for text in texts
+    )
+    return as_constraints(needs) if key == "constraints" else needs
+
+
+def _resolve(setting: Setting) -> object:
+    word = str(setting.value).strip().lower()
+    return (
+        word
+        if word in ("era", "today")
+        else setting.moment('resolve = "2023-06-01", or else "era" or "today"')
+    )
+
+
+def _inputs(setting: Setting) -> tuple[str, ...]:
+    base, patterns = glob.escape(os.path.abspath(setting.base)), []
+    for text in setting.texts('inputs = ["models/*.onnx"]'):
+        patterns.append(os.path.join(base, os.path.expanduser(text)))
+        if not text or next(glob.iglob(patterns[-1], recursive=True), None) is None:
+            raise setting.error(f"no file matches `{text}`", f"it was looked for in {setting.base.resolve()}")
+    return tuple(patterns)
+
+
+def _match(setting: Setting) -> str:
+    pattern = setting.text('match = "cannot import name"')
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        hint = "put a backslash before ( ) [ ] * + ? where they stand for themselves"
+        raise setting.error(f"`match` is not a valid regular expression: {error}", hint) from None
+    return pattern
+
+
+def _selection(setting: Setting) -> dict[str, tuple[str, ...]]:
+    table = setting.table(f'{setting.keys[-1]} = {{ onnx = "1.12.0" }}')
+    if not table:
+        raise setting.error(f"`{setting.keys[-1]}` has an empty table", "name a package in it, or remove it")
+    return {setting.package_name(key): value.versions() for key, value in _dotted(table)}
+
+
+def _known_bad(setting: Setting) -> dict[str, str]:
+    selection = _selection(setting)
+    for name, (version, *more) in selection.items():
+        try:
+            Version("" if more else version)
+        except InvalidVersion:
+            raise setting.error(
+                f"`known-bad` needs one version of `{name}`", "give the reported one"
+            ) from None
+    return {name: versions[0] for name, versions in selection.items()}
+
+
+def _build(setting: Setting) -> BuildPolicy:
+    if str(setting.each()[0].value if setting.each() else "").lower() in ("true", "false"):
+        return BuildPolicy(allowed=setting.each()[0].boolean())
+    return BuildPolicy(also=tuple(sorted(map(setting.package_name, setting.texts('build = ["pyyaml"]')))))
+
+
+def _variables(setting: Setting) -> Iterator[tuple[str, str]]:
+    for name, value in setting.table('[env] and then OMP_NUM_THREADS = "1"').items():
+        if not re.fullmatch(r"[^=\0\s]+", name):
+            raise value.error(f"`{name}` cannot name a variable", "use letters, digits and underscores")
+        if name in KEYS:
+            raise value.error(
+                f"`{name}` is a setting, not a variable", "move this line above the first table"
+            )
+        if isinstance(value.value, list | dict):
+            raise value.error(f"the value of `{name}` must be text", f'as in {name} = "1"')
+        yield name, str(value.value).lower() if isinstance(value.value, bool) else value.text(f'{name} = "1"')
+
+
+_READERS: dict[str, Any] = {
+    "python": _python,
+    "resolve": _resolve,
+    "timeout": Setting.seconds,
+    "repeat": Setting.count,
+    "inputs": _inputs,
+    "match": _match,
+    "known-bad": _known_bad,
+    "exclude": lambda setting: tuple(map(_selection, setting.each())),
+    "build": _build,
+    "force": Setting.boolean,
+}

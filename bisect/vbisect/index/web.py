@@ -1,0 +1,119 @@
+"""HTTP. Every fault becomes a MachineError: nothing here may pass for a fact about a package."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from typing import IO
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from vbisect import __version__
+from vbisect.errors import MachineError
+from vbisect.index.config import Indexes
+from vbisect.redaction import without_login
+
+_RESUME = "nothing of this was stored; the same command resumes"
+_BLOCK = 1 << 16
+
+
+class _PatientRetry(Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        return min(super().parse_retry_after(retry_after), 60)
+
+
+class Web:
+    def __init__(self, indexes: Indexes) -> None:
+        parts = map(urlsplit, indexes.urls + indexes.find_links)
+        self._logins = {
+            (url.scheme, url.hostname, url.port): (unquote(url.username), unquote(url.password or ""))
+            for url in parts
+            if url.username
+        }
+        self._offline = indexes.offline
+        self._timeout = _setting("UV_HTTP_TIMEOUT", 30)
+        retries = _PatientRetry(
+            total=_setting("UV_HTTP_RETRIES", 3),
+            backoff_factor=0.3,
+            status_forcelist=(429, 500, 502, 503, 504),
+            raise_on_status=False,
+        )
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = f"vbisect/{__version__}"
+        self._session.verify = os.environ.get("SSL_CERT_FILE") or True
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retries, pool_maxsize=32))
+
+    def get(
+        self, url: str, headers: Mapping[str, str] = {}, *, allow: tuple[int, ...] = ()
+    ) -> requests.Response:
+        shown, parts = without_login(url), urlsplit(url)
+        if self._offline:
+            raise MachineError(f"{shown} is not in the cache", "run once without --offline")
+        login = self._logins.get((parts.scheme, parts.hostname, parts.port))
+        try:
+            reply = self._session.get(url, headers=headers, auth=login, timeout=self._timeout)
+        except requests.RequestException as error:
+            raise MachineError(f"cannot read {shown}: {_root_cause(error)}", _RESUME) from None
+        if reply.status_code in (401, 403):
+            hint = "put the login in the index's URL or in ~/.netrc"
+            raise MachineError(f"{shown} refused us: {reply.status_code} {reply.reason}", hint)
+        if not reply.ok and reply.status_code not in allow:
+            raise MachineError(f"{shown} answered {reply.status_code} {reply.reason}", _RESUME)
+        return reply
+
+    def open(self, url: str) -> IO[bytes]:
+        """A file of which only the parts that are read get downloaded, if the server allows that."""
+        reply = self.get(
+            url, {"Range": f"bytes=-{_BLOCK}", "Accept-Encoding": "identity"}, allow=(400, 416, 501)
+        )
+        if reply.status_code != 206:
+            return io.BytesIO((reply if reply.ok else self.get(url)).content)
+        size = int(reply.headers["Content-Range"].rpartition("/")[2])
+        return io.BufferedReader(_RemoteFile(self, url, size, reply.content), _BLOCK)
+
+
+class _RemoteFile(io.RawIOBase):
+    def __init__(self, web: Web, url: str, size: int, tail: bytes) -> None:
+        self._web, self._url, self._size, self._tail = web, url, size, tail
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        start, end = self._position, min(self._position + len(buffer), self._size)
+        tail_start = self._size - len(self._tail)
+        if start >= tail_start:
+            data = self._tail[start - tail_start : end - tail_start]
+        else:
+            reply = self._web.get(
+                self._url, {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+            )
+            data = reply.content if reply.status_code == 206 else reply.content[start:end]
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def _setting(name: str, default: int) -> int:
+    """uv's settings hold for our own requests too."""
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() else default
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(error) or type(error).__name__

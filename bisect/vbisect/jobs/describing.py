@@ -1,0 +1,199 @@
+"""From a search's state to the records of a report."""
+
+from __future__ import annotations
+
+import itertools
+import platform
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+
+from vbisect import __version__
+from vbisect.jobs.attribution import Attribution
+from vbisect.jobs.investigation import Investigation
+from vbisect.lab import Lab
+from vbisect.model.environment import Environment
+from vbisect.model.findings import SCHEMA, Boundary, CellResult, Detail, Findings, change_between
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.outcome import UNKNOWN, Kind, Outcome
+from vbisect.model.repro import Repro
+from vbisect.outcomes import crashes
+from vbisect.outcomes.observation import Observation
+from vbisect.redaction import anonymize, is_secret_name
+from vbisect.search import repeats
+from vbisect.search.edges import Edge
+from vbisect.search.grid import Cell, Mask, moved
+from vbisect.search.terrain import Terrain
+from vbisect.system.uv import uv_version
+
+Reasons = Sequence[tuple[Mask, Kind, str]]
+
+
+def blank_findings(lab: Lab, job: str, repro: Repro | None, pythons: Iterable[Interpreter]) -> Findings:
+    """What every report says. Called last, so that its figures are final."""
+    pythons, warnings = list(pythons), list(lab.warnings)
+    if lab.store.set_aside:
+        warnings.append(f"the result store was damaged; it is set aside as {lab.store.set_aside.name}")
+    return Findings(
+        SCHEMA, not lab.stopped, {}, (), (), (), lab.stats(),
+        job=job,
+        repro=anonymize(shlex.join(repro.command)) if repro else "",
+        platform=pythons[0].platform,
+        pythons=tuple(dict.fromkeys(python.version for python in pythons)),
+        tools={"vbisect": __version__, "uv": uv_version(), "libc": " ".join(platform.libc_ver()).strip()},
+        warnings=tuple(dict.fromkeys(warnings)),
+        inconclusive="--max-runs ran out; the same command goes on" if lab.stopped and not lab.interrupted else "",
+        interrupted=lab.interrupted,
+    )  # fmt: skip
+
+
+def grid_cells(
+    terrain: Terrain,
+    regions: Mapping[Outcome, Mask],
+    observed: Mapping[Cell, CellResult],
+    reasons: Reasons = (),
+    forced: Mask = 0,
+) -> tuple[CellResult, ...]:
+    grid = terrain.grid
+    marks = [(UNKNOWN, "")] * grid.size
+    layers = [
+        *((mask, outcome, "") for outcome, mask in regions.items()),
+        *((m, Outcome(k), r) for m, k, r in reasons[::-1]),
+    ]
+    for mask, outcome, reason in layers:
+        mark = outcome, reason
+        for position in grid.positions(mask):
+            marks[position] = mark
+    is_forced = set(grid.positions(forced & terrain.runnable))
+    cells = [
+        CellResult(dict(zip(terrain.names, labels)), *outcome, False, 0, 0, reason, position in is_forced)
+        for position, (labels, (outcome, reason)) in enumerate(zip(itertools.product(*terrain.labels), marks))
+    ]
+    for cell, result in observed.items():
+        cells[grid.position(cell)] = result
+    return tuple(cells)
+
+
+def observed_cells(
+    search: Investigation, frames: Mapping[Cell, tuple[str, ...]] = {}
+) -> dict[Cell, CellResult]:
+    return {
+        cell: cell_result(
+            search.terrain.versions(cell),
+            seen,
+            search.repro,
+            search.evidence[cell].outcome,
+            frames.get(cell, ()),
+        )
+        for cell, seen in search.observations.items()
+    }
+
+
+def cell_result(
+    versions: dict[str, str],
+    seen: Observation,
+    repro: Repro,
+    named: Outcome | None = None,
+    frames: tuple[str, ...] = (),
+) -> CellResult:
+    detail, environment, run = None, seen.environment, seen.run
+    if environment and run:
+        stack = crashes.stack(run) if seen.outcome.failed else []
+        detail = Detail(
+            python=environment.python.version,
+            packages=environment.packages,
+            command=command_line(environment, repro),
+            exit_status=run.status,
+            seconds=run.seconds,
+            output="\n".join(filter(None, (run.stdout.rstrip(), run.stderr.rstrip()))),
+            stack=tuple(f"{path}:{line} in {function}" for path, line, function in stack),
+            native_frames=frames,
+        )
+    kind, signature = named or seen.outcome
+    forced = bool(environment and environment.forced)
+    return CellResult(
+        versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail
+    )
+
+
+def command_line(environment: Environment, repro: Repro) -> str:
+    """One line of shell that reproduces a cell without vbisect."""
+    files = {wheel.name: wheel.origin for wheel in environment.wheels}
+    pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
+    python = environment.python.short_version
+    variables = [
+        f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)
+    ]
+    if environment.backend == "virtualenv" or environment.mended:
+        steps = [
+            [
+                "uvx",
+                "virtualenv@20.21.1" if environment.python.series < (3, 12) else "virtualenv",
+                "-p",
+                python,
+                "cell",
+            ],
+            ["cell/bin/pip", "install", "--no-deps", *pins],
+        ]
+    elif environment.forced:
+        steps = [
+            ["uv", "venv", "--clear", "--no-project", "-p", python, "cell"],
+            ["uv", "pip", "install", "-p", "cell", "--no-deps", *pins],
+        ]
+    else:
+        packages = [word for pin in pins for word in ("--with", pin)]
+        words = ["uv", "run", "--no-project", "--isolated", "--python", python, *packages, *repro.command]
+        return anonymize(" ".join([*variables, shlex.join(words)]))
+    last = " ".join([*variables, 'PATH="$PWD/cell/bin:$PATH"', shlex.join(repro.command)])
+    return anonymize(" && ".join([*map(shlex.join, steps), last]))
+
+
+def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> Boundary:
+    terrain, (axis, before, after, _) = search.terrain, edge
+    tallies = search.evidence[before], search.evidence[after]
+    failures, passes = repeats.failure_counts(search.evidence.values())
+    streak = next((tally.runs for tally in tallies if tally.outcome.passed), 0)
+    is_straight = moved(after, axis, before[axis]) == before
+    return Boundary(
+        axis=terrain.names[axis],
+        change=change_between(tallies[0].outcome, tallies[1].outcome),
+        before=terrain.versions(before),
+        after=terrain.versions(after),
+        culprits=attribution.culprits,
+        attributed=attribution.proven,
+        holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
+        where=_extent(search, edge) if is_straight else {},
+        confidence=round(1 - repeats.chance_of_luck(failures, passes, streak), 4)
+        if failures and streak
+        else None,
+    )
+
+
+def _extent(search: Investigation, edge: Edge) -> dict[str, tuple[str, ...]]:
+    """The other axes' versions, around the observed pair, with which the same change holds."""
+    terrain, grid, axis = search.terrain, search.terrain.grid, edge.axis
+    solid = sum(mask for outcome, mask in search.state.regions.items() if not outcome.is_hole)
+    unknown = terrain.runnable & ~sum(search.state.regions.values())
+    shift = (edge.after[axis] - edge.before[axis]) * grid.strides[axis]
+    otherwise = (solid | unknown) & (solid | unknown) << shift & ~edge.extent
+    ends = [edge.after, edge.after]
+    for other, (side, step) in itertools.product(grid.axes, enumerate((-1, 1))):
+        while other != axis and 0 <= ends[side][other] + step < grid.shape[other]:
+            wider = moved(ends[side], other, ends[side][other] + step)
+            if grid.box(wider, ends[1 - side]) & otherwise:
+                break
+            ends[side] = wider
+    inside = grid.box(*ends) & edge.extent
+    spans = {other: grid.indexes(inside, other) for other in grid.axes if other != axis}
+    return {
+        terrain.names[other]: terrain.labels[other][span[0] : span[-1] + 1] for other, span in spans.items()
+    }
+
+
+def cell_warnings(observations: Iterable[Observation]) -> list[str]:
+    warnings = []
+    for seen in observations:
+        warnings += seen.environment.warnings if seen.environment else ()
+        if seen.run and seen.outcome.passed and re.search(r"(?m)^Fatal Python error", seen.run.stderr):
+            warnings.append("a child process crashed while the repro exited 0; have it check its children")
+    return list(dict.fromkeys(warnings))

@@ -1,0 +1,108 @@
+"""Which Pythons a job runs on."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from vbisect.errors import InputError, MachineError
+from vbisect.lab import Lab
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import PYTHON, Matrix
+from vbisect.model.release import Release
+from vbisect.model.repro import Repro
+from vbisect.model.requirement import allows, parsed
+
+_INSTALL_HINT = "install it with `uv python install`, pyenv or conda, or choose another with --python"
+
+
+def find_pythons(
+    lab: Lab, matrix: Matrix, axes: Sequence[Sequence[Release]], repro: Repro | None, notes: list[str]
+) -> dict[str, Interpreter | None]:
+    """By label. On an axis, a Python that is not to be had is None."""
+    if not matrix.python:
+        python = _choose(lab, matrix, axes, repro, notes)
+        return {python.short_version: python}
+    found = {label: lab.worker.find_python(label) for label in matrix.python}
+    if not any(found.values()):
+        raise MachineError(
+            f"Python {' or '.join(found)} is not to be had here", _INSTALL_HINT, matrix.places.get(PYTHON, "")
+        )
+    for label, each in found.items():
+        if each is None:
+            lab.warnings.append(f"Python {label} is not to be had here, so its cells did not run")
+        elif re.fullmatch(r"\d+\.\d+\.\d+", label) and label != each.version:
+            notes.append(f"Python {label} is not to be had, so {each.version} stands for it")
+    _require_parsable(lab, repro, [each for each in found.values() if each])
+    return found
+
+
+def syntax_error(lab: Lab, repro: Repro | None, python: Interpreter) -> str:
+    script = repro and repro.script
+    if not script or script.content is None:
+        return ""
+    key = "syntax-" + fingerprint(script.digest, python.identity)
+    error = lab.store.recall(key, str)
+    if error is None:
+        error = lab.worker.syntax_error(script.content, python)
+        lab.store.remember(key, error)
+    return error
+
+
+def _require_parsable(lab: Lab, repro: Repro | None, pythons: list[Interpreter]) -> None:
+    if repro and repro.script and all(syntax_error(lab, repro, python) for python in pythons):
+        error = syntax_error(lab, repro, pythons[-1])
+        line = re.search(r'File "repro", line (\d+)', error)
+        raise InputError(
+            f"Python {', '.join(python.short_version for python in pythons)} cannot parse it: {error.splitlines()[-1]}",
+            "mend the script, or choose a Python that has its syntax with --python",
+            f"{repro.script.path}:{line[1] if line else 1}",
+        )
+
+
+def _choose(
+    lab: Lab, matrix: Matrix, axes: Sequence[Sequence[Release]], repro: Repro | None, notes: list[str]
+) -> Interpreter:
+    allowed = SpecifierSet(matrix.requires_python)
+    pythons = [
+        python for python in lab.worker.pythons() if allowed.contains(python.version, prereleases=True)
+    ]
+    if not pythons:
+        raise MachineError(f"no Python {matrix.requires_python} is installed", _INSTALL_HINT)
+    _require_parsable(lab, repro, pythons)
+    others = [
+        [release for release in lab.catalog.releases(need.name) if allows(need, release.label)]
+        for need in map(parsed, matrix.needs.requirements)
+        if not need.marker
+    ]
+    releases = [release for axis in axes for release in axis]
+    oldest = min((release.uploaded for release in releases if release.uploaded), default=None)
+
+    def installable(python: Interpreter) -> list[bool]:
+        return [file.is_wheel for release in releases if (file := release.fit(python, matrix.build).file)]
+
+    def merit(python: Interpreter) -> tuple[object, ...]:
+        served = sum(any(r.fit(python, matrix.build).file for r in reversed(other)) for other in others)
+        # Old releases break on Pythons that came after them, so a tie goes to the newest of their time.
+        if oldest:
+            timely = -abs((python.released - oldest).days) - 10_000 * (python.released > oldest)
+        else:
+            timely = -abs(python.series[1] - sys.version_info.minor)
+        found = installable(python)
+        return served, len(found), sum(found), python.series >= (3,), timely, Version(python.version)
+
+    best = next(p for p in sorted(pythons, key=merit, reverse=True) if not syntax_error(lab, repro, p))
+    why = (
+        f"{len(installable(best))} of {len(releases)} releases install on it"
+        if releases
+        else "the packages install on it"
+    )
+    notes.append(
+        f"no Python was given; {best.version} was chosen because {why}, and on no other here do more"
+    )
+    return best

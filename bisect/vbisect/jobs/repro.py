@@ -1,0 +1,88 @@
+"""From the user's command to a repro with all its files."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from vbisect.errors import InputError
+from vbisect.formats.text import missing_file
+from vbisect.lab import Lab
+from vbisect.model.matrix import Matrix
+from vbisect.model.repro import Repro, Run
+from vbisect.runs.inputs import Inputs
+
+T = TypeVar("T")
+
+_PYTEST_USAGE_ERROR = 4
+
+
+class _MissedInputs(Exception):
+    """A run failed for want of files that the user has. That is our failure, not the bug."""
+
+
+def command_for(script: Path | None, words: Sequence[str]) -> tuple[str, ...]:
+    if script is None:
+        if not words:
+            raise InputError("there is no repro to run", "name a script, or put a command after `--`")
+        if os.path.dirname(words[0]) and not os.path.exists(words[0]):
+            raise missing_file(Path(words[0]))
+        return tuple(words) if not words[0].endswith(".py") else command_for(Path(words[0]), words[1:])
+    if not script.is_file():
+        raise missing_file(script)
+    path = os.path.relpath(script).replace(os.sep, "/")
+    explicit = path if path.startswith("../") else f"./{path}"
+    if script.suffix.lower() != ".py" and os.access(script, os.X_OK):
+        return (explicit, *words)
+    return ("sh" if script.suffix == ".sh" else "python", explicit if path[0] == "-" else path, *words)
+
+
+def with_repro(
+    lab: Lab, matrix: Matrix, command: Sequence[str], subjects: Sequence[str], job: Callable[[Repro], T]
+) -> T:
+    """Do a job, starting over if a run shows that it needs files that were not found by reading it."""
+    bare = Repro(
+        tuple(command), subjects=tuple(subjects), variables=matrix.env,
+        timeout=matrix.timeout, max_memory=lab.options.max_memory,
+    )  # fmt: skip
+    learnt: set[str] = set()
+    while True:
+        inputs = Inputs(subjects, lab.options.outputs)
+        inputs.collect(bare, [*matrix.inputs, *map(glob.escape, sorted(learnt))])
+
+        def check_failure(run: Run, inputs: Inputs = inputs) -> None:
+            if missed := set(inputs.missed(run)) - learnt:
+                raise _MissedInputs(missed)
+            if (
+                bare.is_pytest
+                and run.status == _PYTEST_USAGE_ERROR
+                and not re.search(r"(?m)^E  ", run.stdout + run.stderr)
+            ):
+                raise InputError(
+                    f"pytest refused its arguments:\n{run.stderr.strip()}", "plugins go in `with`"
+                )
+
+        lab.check_failure = check_failure
+        try:
+            return job(_with_files(bare, inputs))
+        except _MissedInputs as missed:
+            learnt |= missed.args[0]
+            names = ", ".join(sorted(map(os.path.relpath, missed.args[0])))
+            lab.listener.announce(f"the repro also reads {names}; starting over with that")
+
+
+def _with_files(repro: Repro, inputs: Inputs) -> Repro:
+    climbs = max((path.split("/").count("..") for path in (*inputs.files, *inputs.folders)), default=0)
+    return replace(
+        repro,
+        files=tuple(file for _, file in sorted(inputs.files.items())),
+        folders=tuple(sorted(inputs.folders - {"."})),
+        outside=tuple(sorted(inputs.outside)),
+        parents=Path.cwd().parts[-climbs:] if climbs else (),
+    )

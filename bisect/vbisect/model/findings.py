@@ -1,0 +1,158 @@
+"""The answer. Its JSON form is the report of docs/json.md, so fields may be added but never changed."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from vbisect.model.outcome import FAILURES, Kind, Outcome
+
+SCHEMA = 1
+
+Change = Literal["breaks", "recovers", "changes"]
+Verdict = Literal["fixed", "partly fixed", "not fixed", "fails differently", "breaks what worked"]
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Detail(Record, frozen=True):
+    """The environment of an observed cell, and its most telling run."""
+
+    python: str
+    packages: dict[str, str]
+    command: str = ""
+    exit_status: int = 0
+    seconds: float = 0.0
+    output: str = ""
+    stack: tuple[str, ...] = ()
+    native_frames: tuple[str, ...] = ()
+
+
+class CellResult(Record, frozen=True, gc=False):
+    """One combination of versions. Unless `observed`, its outcome is inferred or declared."""
+
+    versions: dict[str, str]
+    outcome: Kind
+    signature: str
+    observed: bool
+    runs: int
+    failures: int
+    reason: str = ""
+    forced: bool = False
+    detail: Detail | None = None
+
+    @property
+    def behaviour(self) -> Outcome:
+        return Outcome(self.outcome, self.signature)
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILURES
+
+
+class Culprit(Record, frozen=True):
+    """One change of a package. `before` is null if it was added, `after` if it was removed."""
+
+    name: str
+    before: str | None
+    after: str | None
+    released: str = ""
+    summary: str = ""
+    recovers: str = ""
+    candidates: tuple[str, ...] = ()
+
+
+class Boundary(Record, frozen=True):
+    """Two observed cells that behave differently, with only holes between them."""
+
+    axis: str
+    change: Change
+    before: dict[str, str]
+    after: dict[str, str]
+    culprits: tuple[Culprit, ...]
+    attributed: bool = False
+    holes: tuple[str, ...] = ()
+    where: dict[str, tuple[str, ...]] = {}
+    confidence: float | None = None
+
+
+class Diagnosis(Record, frozen=True):
+    """A likely reason why nothing passes. If `tested`, the remedy was seen to make a cell pass."""
+
+    cause: str
+    remedy: str
+    tested: bool = False
+
+
+class Trial(Record, frozen=True):
+    """A run, resolved today, that tested advice or a requirements file."""
+
+    requirements: tuple[str, ...]
+    python: str
+    versions: dict[str, str]
+    outcome: Kind
+    signature: str = ""
+
+
+class Comparison(Record, frozen=True):
+    """One cell without and with a candidate fix."""
+
+    before: CellResult
+    after: CellResult
+
+
+class Verification(Record, frozen=True):
+    package: str
+    candidate: str
+    verdict: Verdict | None
+    cells: tuple[Comparison, ...]
+
+
+class Stats(Record, frozen=True):
+    """`runs` counts executions of the repro in this call; `reused`, stored ones that it drew on."""
+
+    runs: int
+    reused: int
+    environments: int = 0
+    built: int = 0
+    seconds: float = 0.0
+
+
+class Findings(Record, frozen=True):
+    """A vbisect report."""
+
+    schema: int
+    complete: bool
+    axes: dict[str, tuple[str, ...]]
+    cells: tuple[CellResult, ...]
+    boundaries: tuple[Boundary, ...]
+    advice: tuple[tuple[str, ...], ...]
+    stats: Stats
+    job: str = ""
+    repro: str = ""
+    platform: str = ""
+    pythons: tuple[str, ...] = ()
+    resolve: str = ""
+    tools: dict[str, str] = {}
+    advice_tested: bool = False
+    trials: tuple[Trial, ...] = ()
+    culprits: tuple[Culprit, ...] = ()
+    verification: Verification | None = None
+    diagnoses: tuple[Diagnosis, ...] = ()
+    unmatched: tuple[str, ...] = ()
+    indifferent: tuple[str, ...] = ()
+    untried: dict[str, tuple[str, ...]] = {}
+    yanked: dict[str, tuple[str, ...]] = {}
+    links: dict[str, dict[str, str]] = {}
+    next_steps: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    inconclusive: str = ""
+    interrupted: bool = False
+
+
+def change_between(before: Outcome, after: Outcome) -> Change:
+    return "breaks" if before.passed else "recovers" if after.passed else "changes"

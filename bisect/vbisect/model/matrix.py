@@ -1,0 +1,66 @@
+"""The user's question, before any index is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from vbisect.model.release import BuildPolicy
+
+PYTHON = "python"
+MOST_AXES = 10
+MOST_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class PackageAxis:
+    name: str
+    versions: tuple[str, ...] = ("*",)  # each a version or a range
+    prereleases: bool = False
+    step: Literal["major", "minor", "patch", "all"] = "all"
+    extras: tuple[str, ...] = ()
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """Requirements, from any kind of file or flag."""
+
+    requirements: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # absolute paths and URLs of things to build or install as they are
+    notes: tuple[str, ...] = ()
+    places: dict[str, str] = field(default_factory=dict, compare=False)  # by package name
+
+    @classmethod
+    def join(cls, parts: Iterable[Needs]) -> Needs:
+        parts = list(parts)
+        return cls(
+            tuple(text for part in parts for text in part.requirements),
+            tuple(text for part in parts for text in part.constraints),
+            tuple(text for part in parts for text in part.sources),
+            tuple(text for part in parts for text in part.notes),
+            {name: place for part in reversed(parts) for name, place in part.places.items()},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    packages: tuple[PackageAxis, ...] = ()
+    python: tuple[str, ...] = ()
+    python_is_axis: bool = False
+    requires_python: str = ""  # from a script's header; guides the choice when `python` is empty
+    needs: Needs = field(default_factory=Needs)  # `with`, `constraints` and `requirements` together
+    resolve: Literal["era", "today"] | datetime = "era"
+    timeout: float = 120
+    repeat: int = 1
+    inputs: tuple[str, ...] = ()  # absolute glob patterns
+    match: str = ""
+    known_bad: dict[str, str] = field(default_factory=dict)
+    exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
+    build: BuildPolicy = field(default_factory=BuildPolicy)
+    force: bool = False
+    env: dict[str, str] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict, compare=False)  # where each key was set

@@ -1,0 +1,49 @@
+"""How to go about a job, as opposed to what is asked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from vbisect.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class IndexOptions:
+    default_index: str | None = None
+    index: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    offline: bool = False
+    refresh: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    index: IndexOptions = IndexOptions()
+    cache_dir: Path | None = None
+    cache_size: int | None = None
+    jobs: int | None = None
+    effort: Literal["quick", "audit", "all"] = "audit"
+    max_runs: int | None = None
+    max_memory: int | None = None
+    confidence: float = 0.99
+    rerun: bool = False
+    backend: Literal["uv", "virtualenv"] = "uv"
+    build_timeout: float = 600
+    cluster: str | None = None
+    outputs: tuple[Path, ...] = ()  # reports about to be written, which are no input of the repro
+
+    def __post_init__(self) -> None:
+        if not 0 < self.confidence < 1:
+            raise InputError("the confidence must lie between 0 and 1", "as in --confidence 0.99")
+        if self.effort not in ("quick", "audit", "all"):
+            raise InputError(f"there is no effort `{self.effort}`", "choose quick, audit or all")
+        for name, value in {
+            "jobs": self.jobs,
+            "max-runs": self.max_runs,
+            "build-timeout": self.build_timeout,
+        }.items():
+            if value is not None and not 0 < value < float("inf"):
+                raise InputError(f"{name} must be above 0, not {value}", f"as in --{name} 4")

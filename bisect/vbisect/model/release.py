@@ -1,0 +1,122 @@
+"""A release on an index, and whether a given Python can have it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from vbisect.model.interpreter import Interpreter
+
+
+class File(msgspec.Struct, frozen=True, array_like=True):
+    name: str
+    url: str
+    digest: str  # changes with the content
+    uploaded: datetime | None = None
+    requires_python: str = ""
+    yanked: bool = False
+    has_metadata: bool = False  # served beside it, as in PEP 658
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return _expand_tags(*self.name[:-4].split("-")[-3:]) if self.is_wheel else ()
+
+
+class BuildPolicy(msgspec.Struct, frozen=True):
+    """Which releases may be built from source."""
+
+    allowed: bool = True
+    also: tuple[str, ...] = ()  # even where they have wheels for other Pythons
+
+
+class Fit(NamedTuple):
+    """The file that a Python would install, or why there is none."""
+
+    file: File | None
+    reason: str = ""
+
+
+class Release(msgspec.Struct, frozen=True, dict=True):
+    name: str
+    label: str  # the version, as the index spells it
+    files: tuple[File, ...]
+
+    @functools.cached_property
+    def version(self) -> Version:
+        return Version(self.label)
+
+    @functools.cached_property
+    def uploaded(self) -> datetime | None:
+        """Wheels may arrive years late, so the first file dates the release."""
+        return min((file.uploaded for file in self.files if file.uploaded), default=None)
+
+    @property
+    def yanked(self) -> bool:
+        return all(file.yanked for file in self.files)
+
+    def supports(self, python: Interpreter) -> bool:
+        return any(_allows(file.requires_python, python.version) for file in self.files)
+
+    def fit(self, python: Interpreter, policy: BuildPolicy) -> Fit:
+        files = [file for file in self.files if _allows(file.requires_python, python.version)]
+        if not files:
+            return Fit(None, f"{self} needs Python {self.files[0].requires_python}")
+        ranks = python.tag_ranks
+        wheels = [(ranks[tag], file) for file in files for tag in file.tags if tag in ranks]
+        if wheels:
+            return Fit(min(wheels, key=lambda ranked: ranked[0])[1])
+
+        source = next((file for file in files if not file.is_wheel), None)
+        others = self._other_pythons(python)
+        if source and policy.allowed and (not others or self.name in policy.also):
+            return Fit(source)
+        if others:
+            return Fit(None, f"{self} has no wheel for Python {python.short_version}, only for {others}")
+        lack = "building is turned off" if source else "no source"
+        return Fit(None, f"{self} has no wheel for {python.platform}, and {lack}")
+
+    def _other_pythons(self, python: Interpreter) -> str:
+        platforms = {*python.platforms, "any"}
+        tags = [tag.split("-") for file in self.files for tag in file.tags]
+        found = [re.fullmatch(r"(?:cp|py)(\d)(\d*)", tag[0]) for tag in tags if tag[2] in platforms]
+        series = {tuple(int(part) for part in match.groups() if part) for match in found if match}
+        return ", ".join(".".join(map(str, parts)) for parts in sorted(series))
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.label}"
+
+
+class Declared(msgspec.Struct, frozen=True):
+    """What a release's metadata says."""
+
+    requires: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    links: dict[str, str] = {}
+    legacy: bool = False  # `requires` had to be mended: uv refuses the original
+
+
+@functools.cache
+def _expand_tags(*parts: str) -> tuple[str, ...]:
+    return tuple("-".join(tag) for tag in itertools.product(*(part.lower().split(".") for part in parts)))
+
+
+@functools.cache
+def _allows(requires_python: str, version: str) -> bool:
+    try:
+        specifiers = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.?\*", r"\1", requires_python))
+    except InvalidSpecifier:
+        return True
+    # Like uv, ignore caps on Python 3: most are guesses about the future.
+    binding = [spec for spec in specifiers if spec.operator[0] != "<" or spec.version in ("3", "3.0")]
+    return all(spec.contains(version, prereleases=True) for spec in binding)

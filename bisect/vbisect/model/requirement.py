@@ -1,0 +1,45 @@
+"""Small questions about requirement strings."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from vbisect.model.interpreter import Interpreter
+
+
+@functools.cache
+def parsed(text: str) -> Requirement:
+    """The requirement with its name normalized. Callers share the result, so they must not change it."""
+    requirement = Requirement(text)
+    requirement.name = canonicalize_name(requirement.name)
+    return requirement
+
+
+def in_force(texts: Iterable[str], python: Interpreter, extras: Iterable[str] = ()) -> Iterator[Requirement]:
+    """The requirements whose markers hold."""
+    environments = [{**python.markers, "extra": extra} for extra in ("", *extras)]
+    for requirement in map(parsed, texts):
+        try:
+            if requirement.marker is None or any(map(requirement.marker.evaluate, environments)):
+                yield requirement
+        except (UndefinedComparison, UndefinedEnvironmentName):
+            continue
+
+
+def exact_version(requirement: Requirement) -> str | None:
+    pins = (spec.version for spec in requirement.specifier if spec.operator in ("==", "==="))
+    return next((version for version in pins if not version.endswith("*")), None)
+
+
+def allows(requirement: Requirement, version: str) -> bool:
+    return requirement.specifier.contains(version, prereleases=True)
+
+
+def pin(name: str, version: str, extras: Iterable[str] = ()) -> str:
+    listed = ",".join(sorted(extras))
+    return f"{name}[{listed}]=={version}" if listed else f"{name}=={version}"

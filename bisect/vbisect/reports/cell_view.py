@@ -1,0 +1,40 @@
+"""One cell in full, for `vbisect show`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from vbisect.model.findings import CellResult, Findings
+from vbisect.reports.story import Statement, Story, combination
+from vbisect.reports.terminal import paint, plain, statements
+
+
+def render_cell(findings: Findings, width: int, *, colour: bool) -> str:
+    story, (cell,) = Story(findings), findings.cells
+    lines = [Text.assemble(plain(combination(cell.versions), "bold"), "   ", plain(story.setting)), Text()]
+    if cell.detail:
+        parts = {
+            "Output": cell.detail.output.splitlines(),
+            "Python stack, innermost first": cell.detail.stack,
+            "Native stack, innermost first": cell.detail.native_frames,
+        }
+        for heading, body in parts.items():
+            if body:
+                lines += [plain(heading, "bold"), *(plain(f"  {line}") for line in body), Text()]
+    warnings = [Statement("Warning", warning) for warning in findings.warnings]
+    return paint([*lines, *statements([*warnings, *_summary(cell)], width)], colour=colour)
+
+
+def _summary(cell: CellResult) -> Iterator[Statement]:
+    if cell.detail:
+        yield Statement(
+            "Packages", " ".join(f"{name}=={version}" for name, version in cell.detail.packages.items())
+        )
+        yield Statement("Command", cell.detail.command)
+        yield Statement(
+            "Runs", f"{cell.failures}/{cell.runs} failed; this one took {cell.detail.seconds:g} s"
+        )
+    outcome = cell.outcome + " (forced)" * cell.forced
+    yield Statement("Outcome", ": ".join(filter(None, (outcome, cell.signature or cell.reason))))

@@ -1,0 +1,25 @@
+"""The formats of a report. Each renderer is imported when it is needed."""
+
+from __future__ import annotations
+
+import msgspec
+
+from vbisect.errors import InputError
+from vbisect.model.findings import Findings
+
+SUFFIXES = {".txt": "table", ".log": "table", ".json": "json"}
+
+
+def render(findings: Findings, format: str = "table", *, width: int = 80, colour: bool = False) -> str:
+    """Findings as "table", "markdown", "json" or "html"."""
+    if format == "json":
+        return msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n"
+    if format != "table":
+        raise InputError(f"there is no format `{format}`", "choose table, markdown, json or html")
+    if findings.job == "show":
+        from vbisect.reports.cell_view import render_cell
+
+        return render_cell(findings, width, colour=colour)
+    from vbisect.reports.terminal import render_terminal
+
+    return render_terminal(findings, width, colour=colour)

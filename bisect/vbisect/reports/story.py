@@ -1,0 +1,223 @@
+"""What every report says, in plain text. Each format only decides how it looks."""
+
+from __future__ import annotations
+
+import itertools
+import string
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vbisect.model.findings import Boundary, CellResult, Culprit, Findings
+from vbisect.model.outcome import FAILURES, HOLES, Outcome
+from vbisect.reports.folding import Band, Block
+
+_MOST_BOUNDARIES = 10
+_MOST_REASONS = 2
+_MOST_WARNINGS = 4
+_WORDS = {"fail": "FAIL", "crash": "CRASH", "timeout": "HANG", "uninstallable": "no install"}
+
+
+class Statement(NamedTuple):
+    label: str
+    text: str
+    code: tuple[str, ...] = ()  # parts of the text that are requirements, commands or output
+
+
+class Story:
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+        self.observed = [cell for cell in findings.cells if cell.observed]
+        self._by_versions = {tuple(cell.versions.values()): cell for cell in self.observed}
+        self.kinds = Counter(cell.outcome for cell in findings.cells)
+        failures = dict.fromkeys(cell.behaviour for cell in self.observed if cell.failed)
+        names = itertools.chain(string.ascii_uppercase, map("Z{}".format, itertools.count(2)))
+        self.letters = dict(zip(failures, names))
+
+    def cell(self, versions: dict[str, str]) -> CellResult:
+        return self._by_versions[tuple(versions[name] for name in self.findings.axes)]
+
+    @property
+    def title(self) -> str:
+        return " x ".join(self.findings.axes) or f"vbisect {self.findings.job}"
+
+    @property
+    def setting(self) -> str:
+        findings = self.findings
+        python = [f"Python {findings.pythons[0]}"] if len(findings.pythons) == 1 else []
+        return ", ".join([*python, findings.platform])
+
+    @property
+    def effort(self) -> str:
+        total = len(self.findings.cells)
+        if self.findings.job == "plan":
+            return f"{self.kinds['unknown']:,} of {total:,} cells can run"
+        return f"ran {sum(cell.runs > 0 for cell in self.observed):,} of {total:,} cells"
+
+    def band(self, axis: str, band: Band, joint: str = "-") -> str:
+        yanked = self.findings.yanked.get(axis, ())
+        return joint.join(
+            version + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1]))
+        )
+
+    def word(self, outcome: Outcome) -> str:
+        word = "to try" if outcome.kind == "unknown" and self.findings.job == "plan" else outcome.kind
+        return f"{_WORDS.get(word, word)} {self.letters.get(outcome, '')}".strip()
+
+    def block(self, block: Block) -> str:
+        word = self.word(block.outcome) + "!" * block.forced
+        if block.outcome.kind not in FAILURES | {"pass", "skip"} and not block.observed:
+            return word
+        return f"{word if block.observed else f'({word.lower()})'} {block.observed}/{block.size}"
+
+    def key(self, bands: Sequence[tuple[str, Band]], blocks: Sequence[Block]) -> str:
+        parts = ["n/m: cells run / cells in the block, the rest inferred"] if self.observed else []
+        if any(
+            not block.observed and not block.outcome.is_hole and block.outcome.kind != "unknown"
+            for block in blocks
+        ):
+            parts.append("( ): none run")
+        if any(block.forced for block in blocks):
+            parts.append("!: forced past declared requirements")
+        if any("*" in self.band(*band) for band in bands):
+            parts.append("*: yanked")
+        return "; ".join(parts)
+
+    def caveats(self) -> Iterator[Statement]:
+        findings = self.findings
+        yield from (Statement("Note", note) for note in findings.notes)
+        yield from _at_most(_MOST_WARNINGS, [Statement("Warning", text) for text in findings.warnings])
+        reasons: dict[str, dict[str, None]] = {}
+        for cell in findings.cells:
+            if cell.reason and cell.outcome in HOLES - {"excluded"}:
+                reasons.setdefault(cell.outcome, {})[cell.reason] = None
+        for kind, texts in reasons.items():
+            # Declared conflicts speak for themselves in the table, unless they are all there is.
+            if kind != "conflict" or not any(cell.runs for cell in self.observed):
+                label = _WORDS.get(kind, kind).capitalize()
+                yield from _at_most(_MOST_REASONS, [Statement(label, text) for text in reversed(texts)])
+
+    def failures(self) -> Iterator[Statement]:
+        for outcome, letter in self.letters.items():
+            cells = [cell for cell in self.observed if cell.behaviour == outcome]
+            aside = "  (not the failure to match)" * (outcome.signature in self.findings.unmatched)
+            yield Statement(letter, outcome.signature + aside, (outcome.signature,))
+            for frames in [
+                cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames
+            ][:1]:
+                yield Statement("", f"in {frames[0]}", frames[:1])
+            if flaky := [cell for cell in cells if cell.failures < cell.runs]:
+                most = max(flaky, key=lambda cell: cell.runs)
+                yield Statement(
+                    "", f"flaky: {most.failures}/{most.runs} runs failed with {combination(most.versions)}"
+                )
+
+    def answer(self) -> Iterator[Statement]:
+        findings = self.findings
+        if findings.job == "plan":
+            yield from (
+                Statement(name, ", ".join(self.band(name, (v,)) for v in axis))
+                for name, axis in findings.axes.items()
+            )
+            return
+        if findings.untried:
+            names = (f"{name} {self.versions(name, versions)}" for name, versions in findings.untried.items())
+            yield Statement("Not tried", "; ".join(names))
+        if findings.indifferent:
+            names = (f"{name} {self.versions(name, findings.axes[name])}" for name in findings.indifferent)
+            yield Statement("No effect", "; ".join(names) + ": no difference in the cells that ran")
+        yield from self._overall()
+        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in findings.boundaries])
+        for diagnosis in findings.diagnoses:
+            yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
+            tested = " (tested: a cell passes with it)" * diagnosis.tested
+            yield Statement(
+                "Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ()
+            )
+        yield from self._advice()
+        if findings.interrupted:
+            yield Statement("Stopped", "interrupted; the same command resumes")
+        elif findings.inconclusive:
+            yield Statement("No answer", findings.inconclusive)
+        elif not findings.complete:
+            yield Statement("Partial", "the audit stopped at its limit; narrow the ranges, or use --all")
+
+    def versions(self, axis: str, versions: Sequence[str]) -> str:
+        """Versions of an axis, with neighbours joined into stretches."""
+        chosen = set(versions)
+        groups = [
+            tuple(group)
+            for kept, group in itertools.groupby(self.findings.axes[axis], chosen.__contains__)
+            if kept
+        ]
+        texts = [self.band(axis, group, " to " if len(group) > 2 else ", ") for group in groups]
+        return ", ".join(texts) if len(texts) <= 6 else f"{', '.join(texts[:3])}, ... ({len(chosen)} in all)"
+
+    def _overall(self) -> Iterator[Statement]:
+        ran = {cell.outcome for cell in self.observed if cell.runs} - HOLES
+        if ran == {"pass"} and not self.findings.inconclusive:
+            yield Statement("Result", "every cell that ran passes")
+        elif ran and "pass" not in ran:
+            yield Statement(
+                "Result", "nothing passes" if self.findings.complete else "nothing has passed so far"
+            )
+
+    def _boundary(self, boundary: Boundary) -> Statement:
+        sides = self.cell(boundary.before).behaviour, self.cell(boundary.after).behaviour
+        moved = [name for name in boundary.before if boundary.before[name] != boundary.after[name]]
+        seen = " and ".join(
+            f"{n} {self.band(n, (boundary.before[n],))} -> {self.band(n, (boundary.after[n],))}"
+            for n in moved
+        )
+        others = [culprit for culprit in boundary.culprits if culprit.name not in moved]
+        partners = [
+            f"{name} {self.versions(name, versions)}"
+            for name, versions in boundary.where.items()
+            if len(versions) < len(self.findings.axes[name])
+        ]
+        context = f" with {' and '.join(partners)}" if partners else ""
+        turn = " -> ".join(self.letters.get(side, "pass") for side in sides)
+        if not boundary.attributed and others:
+            text = f"{seen}{context} ({turn}); not isolated: {', '.join(c.name for c in others)} changed too"
+        elif len(others) < len(boundary.culprits):
+            together = "".join(f" together with {change(culprit)}" for culprit in others)
+            text = f"{seen}{together}{context} ({turn})"
+        else:
+            lead = " and ".join(map(change, others))
+            text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
+        if boundary.holes:
+            text += (
+                f"; somewhere in this bracket, as {self.versions(boundary.axis, boundary.holes)} cannot tell"
+            )
+        if boundary.confidence is not None:
+            text += f"; confidence {boundary.confidence:.1%}"
+        return Statement(boundary.change.capitalize(), text)
+
+    def _advice(self) -> Iterator[Statement]:
+        for rank, requirements in enumerate(self.findings.advice):
+            yield Statement("  or" if rank else "Pin", "  and  ".join(requirements), requirements)
+        if self.findings.advice and not self.findings.advice_tested:
+            yield Statement("", "untested with today's releases")
+
+
+def change(culprit: Culprit) -> str:
+    if culprit.before and culprit.after:
+        return f"{culprit.name} {culprit.before} -> {culprit.after}"
+    return (
+        f"{culprit.name} {culprit.after} added"
+        if culprit.after
+        else f"{culprit.name} {culprit.before} removed"
+    )
+
+
+def combination(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+def _at_most(count: int, statements: list[Statement]) -> list[Statement]:
+    rest = len(statements) - count
+    return (
+        statements
+        if rest < 2
+        else [*statements[:count], Statement("", f"and {rest} more; --format json has all")]
+    )

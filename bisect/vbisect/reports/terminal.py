@@ -1,0 +1,172 @@
+"""The report for a terminal or a log. It is ASCII, and colour never carries meaning alone."""
+
+from __future__ import annotations
+
+import io
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from vbisect.model.findings import Findings
+from vbisect.reports.folding import Block, Folded, Folder
+from vbisect.reports.story import Statement, Story
+
+_STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
+_LABEL_STYLES = {
+    "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow", "Pin": "bold cyan",
+    "Warning": "yellow", "No answer": "bold yellow", "Stopped": "bold yellow",
+}  # fmt: skip
+_MARKS = {"conflict": "x", "uninstallable": "#", "excluded": "-", "skip": "~", "unknown": "?"}
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_GAP = "  "
+_LABEL_WIDTH = 10
+
+
+def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False) -> str:
+    story = Story(findings)
+    sections = [
+        _heading(story, width),
+        list(statements(story.caveats(), width)),
+        _table(story, width) if findings.cells else [],
+        list(statements(story.failures(), width, label_width=2)),
+        list(statements(story.answer(), width)),
+    ]
+    return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)
+
+
+def paint(lines: Iterable[Text], *, colour: bool) -> str:
+    file = io.StringIO()
+    console = Console(
+        file=file, force_terminal=colour, color_system="standard" if colour else None, soft_wrap=True
+    )
+    for line in lines:
+        line.rstrip()
+        console.print(line)
+    return file.getvalue()
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return Text(_CONTROL.sub("", text), style)
+
+
+def statements(items: Iterable[Statement], width: int, label_width: int = _LABEL_WIDTH) -> Iterator[Text]:
+    items = list(items)
+    label_width = max([label_width, *(len(item.label) for item in items)]) + 1
+    for label, text, _ in items:
+        # A command stays on one line, so that it can be copied.
+        room = len(text) + 1 if label in ("Next", "Command") else max(20, width - label_width)
+        lines = textwrap.wrap(plain(text).plain, room, break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            start = plain(("" if number else label).ljust(label_width), _LABEL_STYLES.get(label, "bold"))
+            yield Text.assemble(start, line)
+
+
+def _heading(story: Story, width: int) -> list[Text]:
+    title, rest = (
+        plain(story.title, "bold"),
+        plain("   ".join([story.setting, story.effort] if story.findings.cells else [story.setting])),
+    )
+    return [Text.assemble(title, "   ", rest)] if len(title) + len(rest) + 3 <= width else [title, rest]
+
+
+def _table(story: Story, width: int) -> list[Text]:
+    folder, tried = Folder(story.findings), []
+    for axis in folder.column_axes():
+        tried.append(folded := folder.fold(axis))
+        for joint in ("-", "\n-"):
+            lines = _spelled_out(story, folded, joint)
+            if max(map(len, lines)) <= width or not axis:
+                bands = [(axis or "", band) for band in folded.columns]
+                bands += [pair for row in folded.rows for pair in zip(folded.row_axes, row.bands)]
+                key = story.key(bands, [block for row in folded.rows for block in row.blocks])
+                return [*lines, *_aside(key, width)]
+    return _compact(story, min(tried, key=lambda folded: len(folded.columns)), width)
+
+
+def _spelled_out(story: Story, folded: Folded, joint: str) -> list[Text]:
+    axis = folded.column_axis
+    heads = [story.band(axis, band, joint).split("\n") for band in folded.columns] if axis else [["outcome"]]
+    table = [
+        [
+            plain(text, "bold")
+            for text in [
+                *([""] * len(folded.row_axes) if line else folded.row_axes),
+                *("".join(head[line : line + 1]) for head in heads),
+            ]
+        ]
+        for line in range(max(map(len, heads)))
+    ]
+    for labels, row in zip(_row_labels(story, folded), folded.rows):
+        table.append([*labels, *(plain(story.block(block), _style(block)) for block in row.blocks)])
+    lines = _aligned(table)
+    if axis:
+        margin = max(map(len, _aligned([row[: len(folded.row_axes)] for row in table]))) + len(_GAP)
+        lines.insert(0, plain(" " * margin + axis, "bold"))
+    return lines
+
+
+def _compact(story: Story, folded: Folded, width: int) -> list[Text]:
+    """One character for each block, for a grid that folds too little to spell out."""
+    axis = folded.column_axis or ""
+    labels = _aligned([[plain(name, "bold") for name in folded.row_axes], *_row_labels(story, folded)])
+    margin = max(map(len, labels)) + len(_GAP)
+    across = max(10, (width - margin) // 2)
+    lines = []
+    for start in range(0, len(folded.columns), across):
+        numbers = [
+            str(number + 1).rjust(len(str(len(folded.columns)))) for number in range(len(folded.columns))
+        ]
+        lines.append(plain(" " * margin + axis, "bold"))
+        for digits in zip(*numbers[start : start + across]):
+            lines.append(plain(" " * margin + " ".join(digits), "bold"))
+        lines[-1] = Text.assemble(labels[0], lines[-1][len(labels[0]) :])
+        for label, row in zip(labels[1:], folded.rows):
+            marks = [
+                plain(_mark(story, block), _style(block)) for block in row.blocks[start : start + across]
+            ]
+            lines.append(Text.assemble(label, " " * (margin - len(label)), Text(" ").join(marks)))
+    columns = "  ".join(f"{number}={story.band(axis, band)}" for number, band in enumerate(folded.columns, 1))
+    holes = [f"{mark} {kind}" for kind, mark in _MARKS.items() if story.kinds[kind]]  # type: ignore[index]
+    forced = ["! pass, forced"] if any(block.forced for row in folded.rows for block in row.blocks) else []
+    key = "; ".join(
+        ["+ pass, some run", ". pass, inferred", "A fails, some run", "a fails, inferred", *forced, *holes]
+    )
+    return [*lines, *_aside(columns, width), *_aside(key, width)]
+
+
+def _mark(story: Story, block: Block) -> str:
+    if letter := story.letters.get(block.outcome):
+        return letter[0] if block.observed else letter[0].lower()
+    return _MARKS.get(block.outcome.kind) or ("!" if block.forced else "+" if block.observed else ".")
+
+
+def _row_labels(story: Story, folded: Folded) -> Iterator[list[Text]]:
+    """A band that the row above has too is left blank."""
+    above: tuple[object, ...] = ()
+    for row in folded.rows:
+        yield [
+            plain("" if row.bands[: depth + 1] == above[: depth + 1] else story.band(axis, band))
+            for depth, (axis, band) in enumerate(zip(folded.row_axes, row.bands))
+        ]
+        above = row.bands
+
+
+def _style(block: Block) -> str:
+    colour = _STYLES.get(block.outcome.kind, "")
+    return colour if block.observed and colour else f"dim {colour}"
+
+
+def _aligned(table: list[list[Text]]) -> list[Text]:
+    widths = [max(map(len, column)) for column in zip(*table)]
+    return [
+        Text(_GAP).join(Text.assemble(cell, " " * (width - len(cell))) for cell, width in zip(row, widths))
+        for row in table
+    ]
+
+
+def _aside(text: str, width: int) -> list[Text]:
+    return [plain(line, "dim") for line in textwrap.wrap(text, width, break_on_hyphens=False)]

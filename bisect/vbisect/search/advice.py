@@ -1,0 +1,133 @@
+"""Requirements that keep out every cell that fails, or that nothing is known of."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from vbisect.model.matrix import PYTHON
+from vbisect.search.grid import Mask
+from vbisect.search.terrain import Terrain
+
+Successors = Mapping[str, Mapping[str, str]]  # each version's next release on the index
+
+MOST_ALTERNATIVES = 4
+_MOST_EXCLUSIONS = 4
+_MOST_TURNS = 6  # per axis, when several packages must change at once
+_MOST_AXES = 3
+
+
+class Limit(NamedTuple):
+    """The versions of one axis that stay allowed. None leaves an end open."""
+
+    axis: int
+    low: int | None
+    high: int | None
+    excluded: tuple[int, ...] = ()
+
+
+def advise(
+    terrain: Terrain, passing: Mask, risky: Mask, turns: Mapping[int, Sequence[int]], successors: Successors
+) -> list[tuple[str, ...]]:
+    """Alternatives, best first. `turns` has the axes that may be pinned, and where behaviour changes on each."""
+    adviser = _Adviser(terrain, passing, risky, successors)
+    turns = {axis: indexes for axis, indexes in turns.items() if terrain.names[axis] != PYTHON}
+    if not risky or not passing:
+        return []
+    found: dict[Mask, tuple[Limit, ...]] = {}
+    for count in range(1, min(len(turns), _MOST_AXES) + 1):
+        for *first, last in itertools.permutations(turns, count) if count < _MOST_AXES or not found else ():
+            for fixed in itertools.product(*(_halves(axis, turns[axis]) for axis in first)):
+                for limit in adviser.limits(last, adviser.allowed(fixed)):
+                    found.setdefault(
+                        adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit]))
+                    )
+
+    def is_redundant(kept: Mask) -> bool:
+        return len(found[kept]) > 1 and any(other != kept and kept & other == kept for other in found)
+
+    def rank(kept: Mask) -> tuple[int, ...]:
+        caps = sum(limit.high is not None for limit in found[kept])
+        return caps > 0, len(found[kept]), caps, -kept.bit_count()
+
+    ranked = sorted(itertools.filterfalse(is_redundant, found), key=rank)
+    plain = [tuple(map(adviser.requirement, found[kept])) for kept in ranked]
+    if marker := _marker(terrain, risky):
+        plain[:0] = [tuple(f"{text}; {marker}" for text in texts) for texts in plain[:1]]
+    return plain[:MOST_ALTERNATIVES]
+
+
+def cap(version: str, successor: str | None) -> str:
+    """A specifier that allows a version and nothing later."""
+    if successor and not Version(version).is_prerelease and not Version(successor).local:
+        return f"<{successor}"
+    return f"<={Version(version).public}"
+
+
+class _Adviser(NamedTuple):
+    terrain: Terrain
+    passing: Mask
+    risky: Mask
+    successors: Successors
+
+    def allowed(self, limits: Sequence[Limit]) -> Mask:
+        grid, mask = self.terrain.grid, self.terrain.grid.everything
+        for axis, low, high, excluded in limits:
+            mask &= grid.span(axis, low or 0, grid.shape[axis] if high is None else high) & ~grid.slabs(
+                axis, excluded
+            )
+        return mask
+
+    def limits(self, axis: int, within: Mask) -> Iterator[Limit]:
+        grid = self.terrain.grid
+        bad = grid.indexes(self.risky & within, axis)
+        good = sorted(set(grid.indexes(self.passing & within, axis)) - set(bad)) if bad else []
+        stretches = [list(group) for _, group in itertools.groupby(good, lambda i: sum(b < i for b in bad))]
+        for chosen in [stretches, stretches[-1:], stretches[:1]] if stretches else []:
+            low, high = chosen[0][0], chosen[-1][-1]
+            gaps = [range(left[-1] + 1, right[0]) for left, right in itertools.pairwise(chosen)]
+            excluded = tuple(itertools.chain(*gaps))
+            if len(excluded) <= _MOST_EXCLUSIONS and all(self._is_dense(axis, gap) for gap in gaps):
+                yield Limit(axis, low if bad[0] < low else None, high if bad[-1] > high else None, excluded)
+
+    def requirement(self, limit: Limit) -> str:
+        name, labels = self.terrain.names[limit.axis], self.terrain.labels[limit.axis]
+        clauses = [] if limit.low is None else [f">={Version(labels[limit.low]).public}"]
+        if limit.high is not None:
+            clauses.append(cap(labels[limit.high], self._successor(limit.axis, limit.high)))
+        return name + ",".join([*clauses, *(f"!={labels[index]}" for index in limit.excluded)])
+
+    def _successor(self, axis: int, index: int) -> str:
+        labels = self.terrain.labels[axis]
+        on_index = self.successors.get(self.terrain.names[axis], {}).get(labels[index])
+        return min(labels[index + 1], on_index or labels[index + 1], key=Version)
+
+    def _is_dense(self, axis: int, gap: range) -> bool:
+        """`!=` would let in any release that the axis skips."""
+        return all(
+            self._successor(axis, index - 1) == self.terrain.labels[axis][index] for index in (*gap, gap.stop)
+        )
+
+
+def _halves(axis: int, turns: Sequence[int]) -> list[Limit]:
+    return [
+        half
+        for turn in sorted(turns)[-_MOST_TURNS:]
+        for half in (Limit(axis, turn, None), Limit(axis, None, turn - 1))
+    ]
+
+
+def _marker(terrain: Terrain, risky: Mask) -> str:
+    if terrain.names[0] != PYTHON:
+        return ""
+    series = [Version(label).release[:2] for label in terrain.labels[0]]
+    hit = [series[index] for index in terrain.grid.indexes(risky, 0)]
+    older, newer = [each for each in series if each < hit[0]], [each for each in series if each > hit[-1]]
+    if any(len(each) < 2 for each in series):
+        return ""
+    # Pythons that the axis skips are unknown, so they get the pin too.
+    clauses = [f'python_version >= "{major}.{minor + 1}"' for major, minor in older[-1:]]
+    return " and ".join(clauses + [f'python_version < "{major}.{minor}"' for major, minor in newer[:1]])

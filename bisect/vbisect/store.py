@@ -1,0 +1,135 @@
+"""Results, in SQLite. Runs are only ever added; all else is derived from them or can be found again."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from vbisect.errors import MachineError
+from vbisect.model.repro import Run
+
+T = TypeVar("T")
+
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+-- A row whose run is NULL retires the earlier rows of its key: that is how --rerun starts afresh.
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, key TEXT NOT NULL, made REAL NOT NULL, run BLOB);
+CREATE INDEX IF NOT EXISTS runs_by_key ON runs (key);
+CREATE TABLE IF NOT EXISTS visits (search TEXT, cell BLOB, PRIMARY KEY (search, cell));
+CREATE TABLE IF NOT EXISTS memos (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_FOREVER = 1e12
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self.set_aside: Path | None = None
+        try:
+            try:
+                self._open()
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorname not in _DAMAGE:
+                    raise
+                self._set_aside()
+                self._open()
+        except sqlite3.Error as error:
+            raise self._fault(error) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def runs(self, key: str) -> list[Run]:
+        rows = self._execute(
+            "SELECT run FROM runs WHERE key = ?1 AND id >"
+            " (SELECT coalesce(max(id), 0) FROM runs WHERE key = ?1 AND run IS NULL) ORDER BY id",
+            key,
+        )
+        return [run for (data,) in rows if (run := _decode(data, Run))]
+
+    def add_run(self, key: str, run: Run | None) -> None:
+        data = run and msgspec.json.encode(run)
+        self._execute("INSERT INTO runs (key, made, run) VALUES (?, ?, ?)", key, time.time(), data)
+
+    def visits(self, search: str) -> list[dict[str, str]]:
+        """The cells that earlier calls of this search looked at."""
+        rows = self._execute("SELECT cell FROM visits WHERE search = ?", search)
+        return [cell for (data,) in rows if (cell := _decode(data, dict[str, str]))]
+
+    def add_visit(self, search: str, cell: dict[str, str]) -> None:
+        self._execute("INSERT OR IGNORE INTO visits VALUES (?, ?)", search, msgspec.json.encode(cell))
+
+    def forget_visits(self, search: str) -> None:
+        self._execute("DELETE FROM visits WHERE search = ?", search)
+
+    def recall(self, key: str, kind: type[T], *, even_if_expired: bool = False) -> T | None:
+        now = 0 if even_if_expired else time.time()
+        rows = self._execute("SELECT value FROM memos WHERE key = ? AND expires > ?", key, now)
+        return _decode(rows[0][0], kind) if rows else None
+
+    def remember(self, key: str, value: object, seconds: float = _FOREVER) -> None:
+        row = (key, time.time() + seconds, msgspec.json.encode(value))
+        self._execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", *row)
+
+    def count_runs(self) -> int:
+        return int(self._execute("SELECT count(run) FROM runs")[0][0])
+
+    def _open(self) -> None:
+        self._connection = sqlite3.connect(
+            self._path, timeout=60, isolation_level=None, check_same_thread=False
+        )
+        (found,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            self._connection.close()
+            raise MachineError(
+                f"{self._path} was written by a newer vbisect, and is left as it is",
+                "upgrade vbisect, or name another folder with --cache-dir",
+            )
+        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        if found < FORMAT:
+            self._connection.executescript(_SCHEMA)
+
+    def _set_aside(self) -> None:
+        self._connection.close()
+        self.set_aside = self._path.with_name(f"{self._path.name}.damaged-{time.time_ns()}")
+        for suffix in ("", "-wal", "-shm"):
+            with contextlib.suppress(FileNotFoundError):
+                Path(f"{self._path}{suffix}").rename(f"{self.set_aside}{suffix}")
+
+    def _execute(self, statement: str, *values: object) -> Sequence[Any]:
+        with self._lock:
+            try:
+                try:
+                    return self._connection.execute(statement, values).fetchall()
+                except sqlite3.DatabaseError as error:
+                    if getattr(error, "sqlite_errorname", "") not in _DAMAGE or self.set_aside:
+                        raise
+                    self._set_aside()
+                    self._open()
+                    return self._connection.execute(statement, values).fetchall()
+            except sqlite3.Error as error:
+                raise self._fault(error) from error
+
+    def _fault(self, error: sqlite3.Error) -> MachineError:
+        hint = "make room or mend its permissions, or name another folder with --cache-dir"
+        return MachineError(f"cannot use the result store {self._path}: {error}", hint)
+
+
+def _decode(data: bytes, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeError):
+        return None

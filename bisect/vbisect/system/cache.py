@@ -1,0 +1,124 @@
+"""The cache folder: its layout, its locks, and writes that are never seen half done."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from vbisect.errors import MachineError
+
+T = TypeVar("T")
+
+# All else lives below this one name, so that `--cache-dir` may point at a folder with other things in it.
+WORKSHOP = "vbisect-cache-v1"
+STORE = "vbisect-results.sqlite"
+_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# Made by vbisect; safe to delete.\n"
+
+
+def cache_root(chosen: Path | None) -> Path:
+    if folder := chosen or os.environ.get("VBISECT_CACHE_DIR"):
+        return Path(folder).expanduser().resolve()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("vbisect", appauthor=False).resolve()
+
+
+class Cache:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.store = root / STORE
+        self.workshop = root / WORKSHOP
+        self.environments = self.workshop / "environments"
+        self.bytecode = self.workshop / "bytecode"
+        self.wheels = self.workshop / "wheels"
+        self.downloads = self.workshop / "downloads"
+        self.repositories = self.workshop / "repositories"
+        self.tools = self.workshop / "tools"
+        self.facts = self.workshop / "facts"
+        self.locks = self.workshop / "locks"
+        self.scratches = self.workshop / "scratch"
+        # Our own, so that it shares a file system with the environments, and so that a repro that
+        # writes through a hard link cannot reach the user's other projects.
+        self.uv = self.workshop / "uv"
+
+    def prepare(self) -> None:
+        try:
+            for folder in (self.environments, self.locks, self.scratches):
+                folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.workshop / "CACHEDIR.TAG", _TAG.encode())
+            write_atomically(self.workshop / ".gitignore", b"*\n")
+        except OSError as error:
+            raise MachineError(
+                f"cannot write to the cache at {self.root}: {error.strerror}",
+                "make room there, or name another folder with --cache-dir",
+            ) from error
+
+    @contextlib.contextmanager
+    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Excludes other threads and processes. Yields whether it was had."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.locks / name)
+        try:
+            lock.acquire(blocking=wait, poll_interval=0.01)
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self.scratches))
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+    def recall(self, key: str, kind: type[T], max_age: float = float("inf")) -> T | None:
+        """A fact that can be found out again, so a missing or damaged one is simply absent."""
+        try:
+            path = self.facts / key
+            if time.time() - path.stat().st_mtime < max_age:
+                return msgspec.msgpack.decode(path.read_bytes(), type=kind)
+        except (OSError, msgspec.DecodeError):
+            pass
+        return None
+
+    def remember(self, key: str, fact: object) -> None:
+        write_atomically(self.facts / key, msgspec.msgpack.encode(fact))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        draft.write_bytes(content)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # a repro may leave read-only folders behind
+        for parent, folders, files in os.walk(folder):
+            for name in folders + (files if os.name == "nt" else []):
+                if not os.path.islink(path := os.path.join(parent, name)):
+                    with contextlib.suppress(OSError):
+                        os.chmod(path, stat.S_IRWXU)
+        shutil.rmtree(folder, ignore_errors=True)

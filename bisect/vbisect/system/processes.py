@@ -1,0 +1,105 @@
+"""The one way in which vbisect starts a program."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from vbisect.errors import MachineError, Stopped
+
+Words = Sequence[str | Path]
+
+
+class Finished(NamedTuple):
+    status: int
+    seconds: float
+    stopped: str  # "timeout", "memory" or ""
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+    def tail(self, lines: int = 12) -> str:
+        return "\n".join((self.stderr.strip() or self.stdout.strip()).splitlines()[-lines:])
+
+
+class Processes:
+    """A pool of supervisors. Closing it ends every command, and all that they started."""
+
+    def __init__(self) -> None:
+        self._all: list[subprocess.Popen[bytes]] = []
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def run(
+        self,
+        argv: Words,
+        *,
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        timeout: float = 3600,
+        memory: int | None = None,
+        limit: int = 1 << 24,
+    ) -> Finished:
+        words = [os.fspath(word) for word in argv]
+        job = {"argv": words, "env": dict(env), "cwd": os.fspath(cwd or os.getcwd())}
+        line = json.dumps({**job, "timeout": timeout, "memory": memory, "limit": limit}) + "\n"
+        supervisor = self._borrow()
+        assert supervisor.stdin and supervisor.stdout
+        reply = b""
+        with contextlib.suppress(OSError, ValueError):
+            supervisor.stdin.write(line.encode())
+            supervisor.stdin.flush()
+            reply = supervisor.stdout.readline()
+        if self._closed:
+            raise Stopped
+        if not reply.endswith(b"\n"):
+            raise MachineError(
+                f"the process that watched `{os.path.basename(words[0])}` was killed",
+                "the machine may be out of memory; try fewer --jobs, or --max-memory",
+            )
+        self._idle.append(supervisor)
+        answer = json.loads(reply)
+        if "error" in answer:
+            raise OSError(answer["errno"], answer["error"], words[0])
+        return Finished(**answer)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for supervisor in self._all:
+            assert supervisor.stdin
+            with contextlib.suppress(OSError):
+                supervisor.stdin.close()
+        for supervisor in self._all:
+            assert supervisor.stdout
+            supervisor.wait()
+            supervisor.stdout.close()
+
+    def _borrow(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise Stopped
+            if self._idle:
+                return self._idle.pop()
+            script = Path(__file__).with_name("supervisor.py")
+            supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", script, *filter(os.path.isabs, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # Ctrl-C must reach vbisect alone, or it would be recorded as the repro's crash.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+            self._all.append(supervisor)
+            return supervisor

@@ -1,0 +1,77 @@
+"""Which of the user's environment variables reach the programs that vbisect starts."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from vbisect.model.fingerprint import fingerprint
+
+# These would change what is installed or how Python behaves, without the matrix saying so.
+_STEERING = re.compile(
+    r"(UV|PIP|CONDA|_CONDA|_CE|MAMBA|PYENV|PYTEST|VIRTUALENV|VBISECT|POETRY|PIPENV|DASK)_.*"
+    r"|UV|PYTHON.*|VIRTUAL_ENV.*|__PYVENV_LAUNCHER__|SETUPTOOLS_USE_DISTUTILS"
+    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX)"
+)
+# These differ between two terminals or two CI jobs. A repro that cannot see them cannot depend on
+# them, so its results carry over.
+_TERMINAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|PS\d|PROMPT.*|STY|WINDOW(ID)?|LS_?COLORS|GPG_TTY|TMPDIR|TE?MP"
+    r"|(COLOR)?TERM(_.*|CAP|INFO.*)?|(NO|FORCE)_COLOR|CLICOLOR.*|TMUX.*|SSH_(CLIENT|CONNECTION|TTY)"
+    r"|(ITERM|VSCODE|KITTY|WEZTERM|ALACRITTY|KONSOLE|GNOME_TERMINAL|WT|ZELLIJ|STARSHIP|ATUIN|P9K|DIRENV)_.*"
+    r"|XDG_SESSION_.*|SECURITYSESSIONID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
+    r"|(GITHUB|RUNNER|ACTIONS|CI)_(?!TOKEN).*"
+)
+# Addresses of the desktop's services: a repro may need them, but their values say nothing.
+_SERVICES = {"SSH_AUTH_SOCK", "SSH_AGENT_PID", "DBUS_SESSION_BUS_ADDRESS", "XAUTHORITY", "HOSTNAME"}
+_UV_CONNECTION = re.compile(
+    r"UV_(HTTP_.*|REQUEST_TIMEOUT|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|KEYRING_PROVIDER|CONCURRENT_.*"
+    r"|CREDENTIALS_DIR|PYTHON_(INSTALL_DIR|INSTALL_MIRROR|DOWNLOADS))"
+)
+
+
+def neutral_variables() -> dict[str, str]:
+    """The user's variables, less those that steer Python or belong to one terminal."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not _STEERING.fullmatch(name) and not _TERMINAL.fullmatch(name)
+    }
+    return kept | {"PATH": os.pathsep.join(filter(_is_neutral, os.get_exec_path()))}
+
+
+def interactive_variables() -> dict[str, str]:
+    return {
+        name: value for name, value in os.environ.items() if _TERMINAL.fullmatch(name)
+    } | neutral_variables()
+
+
+def tool_variables() -> dict[str, str]:
+    """For uv, pip and git, which also need to know how to connect and where to put temporary files."""
+    return neutral_variables() | {
+        name: value
+        for name, value in os.environ.items()
+        if _UV_CONNECTION.fullmatch(name) or name in ("TMPDIR", "TEMP", "TMP")
+    }
+
+
+def shell_fingerprint() -> str:
+    kept = [pair for pair in sorted(neutral_variables().items()) if pair[0] not in _SERVICES]
+    return fingerprint(ascii(kept))
+
+
+def executables(environment: Path) -> Path:
+    return environment / ("Scripts" if sys.platform == "win32" else "bin")
+
+
+def python_of(environment: Path) -> Path:
+    return executables(environment) / ("python.exe" if sys.platform == "win32" else "python")
+
+
+def _is_neutral(folder: str) -> bool:
+    """Another environment's scripts must never stand in for those of the cell."""
+    path = Path(folder)
+    is_pyenv = path.name == "shims" and "pyenv" in folder
+    return path.is_absolute() and not is_pyenv and not os.path.exists(path.parent / "pyvenv.cfg")

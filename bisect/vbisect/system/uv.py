@@ -1,0 +1,51 @@
+"""The uv program, cut off from every setting that the user did not give to vbisect."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+
+from vbisect.errors import MachineError
+from vbisect.system.cache import Cache
+from vbisect.system.processes import Finished, Processes, Words
+from vbisect.system.shell import tool_variables
+
+
+@functools.cache
+def uv_program() -> str:
+    from uv import find_uv_bin
+
+    try:
+        return find_uv_bin()
+    except FileNotFoundError as error:
+        raise MachineError("the uv program is missing", "reinstall vbisect; it brings uv along") from error
+
+
+class Uv:
+    def __init__(self, processes: Processes, cache: Cache, variables: Mapping[str, str] = {}) -> None:
+        self._processes, self._cache = processes, cache
+        self._variables = tool_variables() | {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1", **variables}
+
+    def __call__(
+        self,
+        *arguments: str | Path,
+        config: Path | None = None,
+        variables: Mapping[str, str] = {},
+        timeout: float = 3600,
+    ) -> Finished:
+        settings: Words = ["--config-file", config] if config else ["--no-config"]
+        return self._processes.run(
+            [uv_program(), "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments],
+            env={**variables, **self._variables},
+            cwd=self._cache.scratches,
+            timeout=timeout,
+        )
+
+
+def uv_version() -> str:
+    """From the name of its folder: importlib.metadata is slow to import, and uv to start."""
+    import uv
+
+    found = Path(uv.__file__).parent.parent.glob("uv-*.dist-info")
+    return next((folder.stem.removeprefix("uv-") for folder in found), "unknown")
