@@ -53,7 +53,7 @@ def run(
     else:
         loaded = load_matrix(Path(matrix), script=header)
     options = Options(
-        IndexOptions(default_index, (), tuple(map(os.fspath, find_links)), no_index, offline, refresh),
+        IndexOptions(default_index, (), tuple(os.fspath(link) for link in find_links), no_index, offline, refresh),
         cache_dir=Path(cache_dir) if cache_dir else None,
         jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun,
     )  # fmt: skip

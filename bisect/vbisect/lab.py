@@ -109,9 +109,7 @@ class Lab:
 
     def stats(self) -> Stats:
         environments = sum(bool(observation.runs) for observation in self._observations.values())
-        return Stats(
-            self._runs, self._reused, environments, self._built, round(time.monotonic() - self._started, 2)
-        )
+        return Stats(self._runs, self._reused, environments, self._built, round(time.monotonic() - self._started, 2))
 
     def parallel(self, function: Callable[[T], R], items: Iterable[T], width: int | None = None) -> list[R]:
         pool = ThreadPoolExecutor(width or 2 * self.worker.width)
@@ -214,9 +212,7 @@ class Lab:
             if self.options.rerun and not known.runs:
                 self.store.add_run(key, None)
             self.store.add_run(key, run)
-            result = Observation(
-                known.environment, (*known.runs, run), (*known.outcomes, classify(run, repro))
-            )
+            result = Observation(known.environment, (*known.runs, run), (*known.outcomes, classify(run, repro)))
         except Unavailable as trouble:
             result = Observation(hole=trouble.hole)
         finally:

@@ -26,9 +26,7 @@ from vbisect.system.processes import Processes
 from vbisect.system.shell import shell_fingerprint, tool_variables
 from vbisect.system.uv import Uv
 
-_COMPILE = (
-    "import sys; compile(open(sys.argv[1], 'rb').read().replace(b'\\r\\n', b'\\n') + b'\\n', 'repro', 'exec')"
-)
+_COMPILE = "import sys; compile(open(sys.argv[1], 'rb').read().replace(b'\\r\\n', b'\\n') + b'\\n', 'repro', 'exec')"
 
 
 class Execution(NamedTuple):
@@ -62,7 +60,7 @@ class Machine:
         uv = Uv(processes, cache, catalog.indexes.uv_variables())
         pip = Pip(processes, cache, catalog)
         self.builder = Builder(uv, pip, catalog, cache, settings)
-        self.shelf = Shelf(Installer(uv, pip, self.builder, catalog), cache)
+        self.shelf = Shelf(Installer(uv, pip, self.builder, catalog, cache), cache)
         self._resolver = Resolver(uv, pip, self.builder, catalog, cache, settings)
         self._interpreters = Interpreters(processes, cache, offline=catalog.indexes.offline)
         self._slots = threading.Semaphore(width)

@@ -88,9 +88,7 @@ class Store:
         return int(self._execute("SELECT count(run) FROM runs")[0][0])
 
     def _open(self) -> None:
-        self._connection = sqlite3.connect(
-            self._path, timeout=60, isolation_level=None, check_same_thread=False
-        )
+        self._connection = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
         (found,) = self._connection.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             self._connection.close()

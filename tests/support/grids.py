@@ -25,9 +25,7 @@ class World:
     def of(cls, axes, picture):
         grid = Grid([len(versions) for versions in axes.values()])
         legend = {".": PASS, "s": SKIP, **DECLARED}
-        truth = {
-            cell: legend.get(mark) or Outcome("fail", mark) for cell, mark in zip(grid, picture, strict=True)
-        }
+        truth = {cell: legend.get(mark) or Outcome("fail", mark) for cell, mark in zip(grid, picture, strict=True)}
         holes = {hole: grid.mask(cell for cell in truth if truth[cell] == hole) for hole in DECLARED.values()}
         return cls(Terrain(axes, holes), truth)
 

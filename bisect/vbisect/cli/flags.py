@@ -7,41 +7,16 @@ import argparse
 
 def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> None:
     add = parser.add_argument_group("matrix (each flag wins over the file's key)").add_argument
-    add(
-        "-p", "--python", action="append", metavar="VERSION", help="a version or a path; several make an axis"
-    )
+    add("-p", "--python", action="append", metavar="VERSION", help="a version or a path; several make an axis")
     if axes:
-        add(
-            "-P",
-            "--package",
-            "--packages",
-            action="append",
-            metavar="REQ",
-            help="an axis, as in 'onnx>=1.12,<1.14'",
-        )
+        add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
         add("--requirements", action="append", metavar="FILE", help="a file of further requirements")
+        add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")
+        add("--known-bad", action="append", metavar="CELL", help="tried first, as in onnx==1.12.0,onnxsim==0.4.19")
         add(
-            "--resolve",
-            metavar="WHEN",
-            help="resolve other packages by era (default), today, or as of a date",
+            "--exclude", action="append", metavar="CELLS", help="cells to leave out, as in 'onnx==1.13.0,onnxsim<0.4.5'"
         )
-        add(
-            "--known-bad",
-            action="append",
-            metavar="CELL",
-            help="tried first, as in onnx==1.12.0,onnxsim==0.4.19",
-        )
-        add(
-            "--exclude",
-            action="append",
-            metavar="CELLS",
-            help="cells to leave out, as in 'onnx==1.13.0,onnxsim<0.4.5'",
-        )
-        add(
-            "--force",
-            action=argparse.BooleanOptionalAction,
-            help="install pairs that declared requirements forbid",
-        )
+        add("--force", action=argparse.BooleanOptionalAction, help="install pairs that declared requirements forbid")
     add("--with", action="append", metavar="REQ", help="install this in every environment")
     add("--constraints", action="append", metavar="REQ", help="a limit on whatever else gets installed")
     add("--timeout", metavar="SECONDS", help="for one run (default: 120)")
@@ -49,24 +24,13 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
     add("--inputs", action="append", metavar="GLOB", help="files that the repro reads without naming them")
     add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
-    add(
-        "--build",
-        action="append",
-        metavar="NAME",
-        help="build this package from source too; false: never build",
-    )
+    add("--build", action="append", metavar="NAME", help="build this package from source too; false: never build")
 
 
 def add_effort_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("effort")
     effort = group.add_mutually_exclusive_group().add_argument
-    effort(
-        "--quick",
-        dest="effort",
-        action="store_const",
-        const="quick",
-        help="bisect only; may miss short-lived bugs",
-    )
+    effort("--quick", dest="effort", action="store_const", const="quick", help="bisect only; may miss short-lived bugs")
     effort("--all", dest="effort", action="store_const", const="all", help="run every cell")
     add = group.add_argument
     add("-j", "--jobs", type=int, metavar="N", help="runs at once (default: the cores)")
@@ -77,9 +41,7 @@ def add_effort_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_index_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "packages (by default from the index that uv or pip is set to)"
-    ).add_argument
+    add = parser.add_argument_group("packages (by default from the index that uv or pip is set to)").add_argument
     add("--default-index", "--index-url", metavar="URL", help="the index to use")
     add("--index", action="append", metavar="URL", help="an index to ask before it")
     add("-f", "--find-links", action="append", metavar="DIR", help="a folder or page of further files")
@@ -100,12 +62,6 @@ def add_output_flags(parser: argparse.ArgumentParser, *, reports: bool = True) -
     add = parser.add_argument_group("output").add_argument
     if reports:
         add("--format", choices=("table", "markdown", "json", "html"), default="table", help="of stdout")
-        add(
-            "-o",
-            "--output",
-            action="append",
-            metavar="FILE",
-            help="also write a .txt, .md, .json or .html report",
-        )
+        add("-o", "--output", action="append", metavar="FILE", help="also write a .txt, .md, .json or .html report")
     add("-v", "--verbose", action="store_true", help="show every run, and the output of failures")
     add("-q", "--quiet", action="store_true", help="show no progress")

@@ -53,9 +53,7 @@ def _attempt(argv: list[str]) -> int:
         import traceback
 
         return _explain(
-            VbisectError(
-                f"a bug in vbisect\n{traceback.format_exc()}", "please report it, with the text above"
-            )
+            VbisectError(f"a bug in vbisect\n{traceback.format_exc()}", "please report it, with the text above")
         )
 
 

@@ -17,8 +17,5 @@ from vbisect.model.matrix import Matrix
 def open_lab(arguments: Namespace, matrix: Matrix) -> Iterator[Lab]:
     options = read_options(arguments)
     check_outputs(arguments)
-    with (
-        progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener,
-        Lab(options, matrix, listener) as lab,
-    ):
+    with progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener, Lab(options, matrix, listener) as lab:
         yield lab

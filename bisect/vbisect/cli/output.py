@@ -21,9 +21,7 @@ def check_outputs(arguments: Namespace) -> None:
     """Before the long work, so that a slip in a name loses nothing."""
     for path in map(Path, vars(arguments).get("output") or ()):
         if path.suffix.lower() not in SUFFIXES:
-            raise InputError(
-                f"cannot tell the format of `{path}`", f"end its name in {', '.join(SUFFIXES)}", "-o"
-            )
+            raise InputError(f"cannot tell the format of `{path}`", f"end its name in {', '.join(SUFFIXES)}", "-o")
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"cannot write `{path}`", "name a file in a folder that you may write to", "-o")

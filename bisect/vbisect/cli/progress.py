@@ -32,9 +32,7 @@ class Log(Listener):
             self.announce(f"{label}{again}: {outcome.kind} {outcome.signature[:60]}".strip())
             if self._verbose and outcome.failed:
                 run = observation.runs[-1]
-                self.announce(
-                    "\n".join(f"    {line}" for line in (run.stdout + run.stderr).splitlines()[-20:])
-                )
+                self.announce("\n".join(f"    {line}" for line in (run.stdout + run.stderr).splitlines()[-20:]))
 
     def announce(self, text: str) -> None:
         with self._lock:
@@ -76,9 +74,7 @@ class Display(Log):
         now = time.monotonic()
         spinner = "|/-\\"[int(now * 8) % 4]
         text = plain(f"{spinner} {self._phase}", "bold")
-        text.append(
-            f"   runs: {self._passed} passed, {self._failed} failed   {now - self._start:.0f} s", "not bold"
-        )
+        text.append(f"   runs: {self._passed} passed, {self._failed} failed   {now - self._start:.0f} s", "not bold")
         for label, since in self._running[:_MOST_SHOWN]:
             text.append(plain(f"\n    {label}   {now - since:.0f} s", "not bold dim"))
         return text

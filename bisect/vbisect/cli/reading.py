@@ -69,13 +69,7 @@ def read_size(text: str, where: str) -> int:
 def _files(arguments: Namespace, *, takes_matrix: bool) -> tuple[Path | None, Path | None]:
     paths = [Path(word) for word in arguments.words]
     matrix = next((path for path in paths if path.suffix.lower() == ".toml"), None)
-    if (
-        matrix is None
-        and takes_matrix
-        and paths
-        and not arguments.package
-        and paths[0].suffix.lower() != ".py"
-    ):
+    if matrix is None and takes_matrix and paths and not arguments.package and paths[0].suffix.lower() != ".py":
         matrix = paths[0]
     others = [path for path in paths if path is not matrix]
     if len(others) > 1:
@@ -112,7 +106,5 @@ def _named(text: str, where: str) -> tuple[str, str]:
     """`onnx>=1.12` and `onnx==1.12,1.13` as a name and what a matrix file would give it."""
     match = _NAMED.fullmatch(text)
     if not match:
-        raise InputError(
-            f"`{text}` does not start with a package name", "write it like 'onnx>=1.12,<1.14'", where
-        )
+        raise InputError(f"`{text}` does not start with a package name", "write it like 'onnx>=1.12,<1.14'", where)
     return match[1], re.sub(r"^==?(?=[^=<>!~]*$)|(?<=,)==(?=[^<>!~]*$)|^==(?=[^<>!~]*,==)", "", match[2])

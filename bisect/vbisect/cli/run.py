@@ -12,6 +12,4 @@ def main(arguments: Namespace) -> int:
     matrix, command = read_question(arguments)
     with open_lab(arguments, matrix) as lab:
         findings = run(lab, matrix, command)
-    return deliver(
-        findings, arguments, gate_failed=arguments.check and any(cell.failed for cell in findings.cells)
-    )
+    return deliver(findings, arguments, gate_failed=arguments.check and any(cell.failed for cell in findings.cells))

@@ -34,9 +34,7 @@ def failed_build(label: str, result: Finished, timeout: float) -> Hole:
     if result.stopped:
         reason = f"{label} was still building after {timeout:g} s; --build-timeout gives it longer"
     else:
-        errors = re.findall(
-            r"^\W*((?:[\w.]*Error|.*\berror): (?!Failed to build|subprocess-).*)", result.output, re.M
-        )
+        errors = re.findall(r"^\W*((?:[\w.]*Error|.*\berror): (?!Failed to build|subprocess-).*)", result.output, re.M)
         reason = f"{label} does not build: {errors[-1] if errors else result.tail(1).strip()}"
     return Hole("uninstallable", anonymize(reason)[:400], lasting=False)
 
@@ -60,12 +58,7 @@ class Builder:
         )
 
     def build(
-        self,
-        label: str,
-        digest: str,
-        fetch: Callable[[Path], Path],
-        python: Interpreter,
-        day: datetime | None,
+        self, label: str, digest: str, fetch: Callable[[Path], Path], python: Interpreter, day: datetime | None
     ) -> Path:
         """`fetch` is given a scratch folder, and returns the archive or tree to build."""
         settings = self._settings

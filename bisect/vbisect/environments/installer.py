@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from vbisect.environments.uv_resolver import metadata_settings
 from vbisect.errors import MachineError
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import Environment, Hole, Unavailable
+from vbisect.model.fingerprint import fingerprint
 from vbisect.model.release import Declared
+from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.processes import Finished
 from vbisect.system.uv import Uv
 
@@ -23,15 +26,13 @@ _BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel|in
 
 
 class Installer:
-    def __init__(self, uv: Uv, pip: Pip, builder: Builder, catalog: Catalog) -> None:
-        self._uv, self._pip, self._builder, self._catalog = uv, pip, builder, catalog
+    def __init__(self, uv: Uv, pip: Pip, builder: Builder, catalog: Catalog, cache: Cache) -> None:
+        self._uv, self._pip, self._builder, self._catalog, self._cache = uv, pip, builder, catalog, cache
 
     def install(self, environment: Environment, root: Path) -> list[Distribution]:
         python = environment.python
         files = {wheel.name: Path(wheel.path) for wheel in environment.wheels}
-        local = (
-            environment.built if environment.backend == "uv" else environment.packages.keys() - files.keys()
-        )
+        local = environment.built if environment.backend == "uv" else environment.packages.keys() - files.keys()
         files |= {name: self._builder.wheel(name, environment.packages[name], python) for name in local}
         if environment.backend == "uv":
             result = self._with_uv(environment, root, files)
@@ -39,9 +40,7 @@ class Installer:
             self._pip.make_environment(python, root)
             result = self._pip.install(python, root, list(files.values()))
         if result.status:
-            if (broken := _BROKEN_WHEEL.search(result.output)) and not uv_errors.DISK_FULL.search(
-                result.output
-            ):
+            if (broken := _BROKEN_WHEEL.search(result.output)) and not uv_errors.DISK_FULL.search(result.output):
                 raise Unavailable(Hole("uninstallable", broken[0].strip(), lasting=False))
             raise uv_errors.fault(result.output, "install")
 
@@ -60,26 +59,31 @@ class Installer:
             raise uv_errors.fault(result.output, "clean uv's cache")
 
     def _with_uv(self, environment: Environment, root: Path, files: dict[str, Path]) -> Finished:
-        result = self._uv("venv", "--no-project", "--python", environment.python.path, root)
+        """Built at a path that uv has seen before, then moved: at a new one, most of its time goes into
+        questioning the interpreter."""
+        for number in itertools.count():
+            name = f"bench-{fingerprint(environment.python.path)}-{number}"
+            with self._cache.lock(name, wait=False) as is_free:
+                if is_free:
+                    bench = self._cache.scratches / name
+                    remove_tree(bench)
+                    result = self._fill(environment, bench, files)
+                    if result.status == 0:
+                        bench.rename(root)
+                    break
+        return result
+
+    def _fill(self, environment: Environment, root: Path, files: dict[str, Path]) -> Finished:
+        result = self._uv("venv", "--no-project", "--relocatable", "--python", environment.python.path, root)
         if result.status or not environment.packages:
             return result
         mended = {(name, environment.packages[name]): Declared() for name in environment.mended}
         (root / "uv.toml").write_text("\n".join(metadata_settings(mended)), encoding="utf-8")
         pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
-        command = (
-            "pip",
-            "install",
-            "--python",
-            root,
-            "--no-deps",
-            "--only-binary=:all:",
-            "--link-mode=hardlink",
-        )
+        command = ("pip", "install", "--python", root, "--no-deps", "--only-binary=:all:", "--link-mode=hardlink")
         # The versions are exact, so the cache cannot lead to others; the network is only for what it lacks.
         for reach in (["--offline"], [], ["--refresh"])[: 1 if self._catalog.indexes.offline else 3]:
-            result = self._uv(
-                *command, *reach, *self._catalog.indexes.uv_flags(), *pins, config=root / "uv.toml"
-            )
+            result = self._uv(*command, *reach, *self._catalog.indexes.uv_flags(), *pins, config=root / "uv.toml")
             if result.status == 0 or (not reach and "No solution found" not in result.stderr):
                 break
         return result

@@ -53,9 +53,7 @@ class Pip:
 
         def visible(name: str) -> list[File]:
             pinned = self._catalog.release(name, era.pins[name]) if name in era.pins else None
-            releases: Iterable[Release] = (
-                [pinned] if pinned else (r for r in era.releases(name) if not r.yanked)
-            )
+            releases: Iterable[Release] = [pinned] if pinned else (r for r in era.releases(name) if not r.yanked)
             return [file for release in releases if (file := era.fit(release).file)]
 
         python = python_of(self._toolbox(era.request.python))

@@ -47,9 +47,7 @@ class PipResolver:
         self.forced = True
         forced = {each.name: self._era.pins[each.name] for each in stated if each.name in request.forced}
         wheels = {wheel.name: Path(wheel.path) for wheel in request.wheels}
-        wheels |= {
-            name: self._builder.wheel(name, version, request.python) for name, version in forced.items()
-        }
+        wheels |= {name: self._builder.wheel(name, version, request.python) for name, version in forced.items()}
         needs = list(stated)
         for name, wheel in wheels.items():
             extras = [extra for each in stated if each.name == name for extra in each.extras]
@@ -86,9 +84,7 @@ class PipResolver:
         text = result.output
         if _CONFLICT.search(text):
             cause = text.partition("The conflict is caused by:")[2].partition("To fix this")[0]
-            return Hole(
-                "conflict", "; ".join(filter(None, map(str.strip, cause.splitlines()))) or "pip says so"
-            )
+            return Hole("conflict", "; ".join(filter(None, map(str.strip, cause.splitlines()))) or "pip says so")
         if result.stopped or _BUILD.search(text):
             return failed_build("a source release", result, self._settings.timeout)
         if missing := _MISSING.search(text):

@@ -44,7 +44,7 @@ class Resolver:
         python = request.python
         if request.exact or python.series >= _FIRST_WITHOUT_SETUPTOOLS:
             return False
-        named = [each.name for each in (*in_force(request.requirements, python), *request.wheels)]
+        named = [each.name for each in in_force(request.requirements, python)] + [w.name for w in request.wheels]
         return "setuptools" not in named and bool(self._catalog.releases("setuptools"))
 
     def _resolve(self, request: Request) -> Environment:
@@ -74,7 +74,7 @@ class Resolver:
             if not file.is_wheel:
                 built.append(name)
                 digests[name] = fingerprint(file.digest, self._settings.variables)
-            if warning := fallback_warning(pick, passed_over(era, packages, pick)):
+            if name not in era.exempt and (warning := fallback_warning(pick, passed_over(era, packages, pick))):
                 warnings.append(warning)
         return Environment(
             request.python, dict(sorted(packages.items())), digests, backend, request.wheels,

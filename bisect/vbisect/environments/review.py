@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Mapping
 from datetime import timedelta
 
 from vbisect.environments.era import Era
@@ -11,15 +13,17 @@ from vbisect.model.requirement import allows, in_force
 _FAR_BACK = timedelta(days=365)
 
 
-def passed_over(era: Era, packages: dict[str, str], pick: Release) -> list[Release]:
-    """Releases newer than the pick that no requirement in the set rules out, newest first."""
+def passed_over(era: Era, packages: Mapping[str, str], pick: Release) -> list[Release]:
+    """Releases newer than the pick that neither the request nor these packages rule out, newest first."""
     request = era.request
-    if pick.name in era.exempt or request.preferred.get(pick.name) == pick.label:
+    if pick.name in era.pins or request.preferred.get(pick.name) == pick.label:
         return []
     newer = [
         release
-        for release in reversed(era.releases(pick.name))
-        if release.version > pick.version
+        for release in itertools.takewhile(
+            lambda release: release is not pick, reversed(era.catalog.releases(pick.name))
+        )
+        if era.is_out(release)
         and not (release.version.is_prerelease or release.yanked)
         and release.supports(request.python)
     ]
@@ -33,6 +37,18 @@ def passed_over(era: Era, packages: dict[str, str], pick: Release) -> list[Relea
             asked = {extra for bound in bounds if bound.name == name for extra in bound.extras}
             bounds += in_force(era.catalog.declared(file).requires, request.python, asked)
     return [r for r in newer if all(allows(bound, r.label) for bound in bounds if bound.name == pick.name)]
+
+
+def is_inevitable(era: Era, packages: Mapping[str, str]) -> bool:
+    """Whether each pick is the newest that the picks before it allow, so that no search could do better."""
+    settled: dict[str, str] = {}
+    while len(settled) < len(packages):
+        picks = (era.catalog.release(name, version) for name, version in packages.items() if name not in settled)
+        newest = {pick.name: packages[pick.name] for pick in picks if pick and not passed_over(era, settled, pick)}
+        if not newest:
+            return False
+        settled |= newest
+    return True
 
 
 def fallback_warning(pick: Release, newer: list[Release]) -> str | None:

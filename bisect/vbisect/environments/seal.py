@@ -57,9 +57,7 @@ def seal(root: Path, installed: list[Distribution]) -> tuple[Manifest, list[str]
     marks = {os.path.join(each.info, "METADATA"): each for each in installed}
     fresh = {path for mark, each in marks.items() if mark in unsealed for path in each.files}
     used = [each for mark, each in marks.items() if mark not in unsealed]
-    spoilt = [
-        p for p, links in unsealed.items() if links > 1 and p not in fresh and any(p in d.files for d in used)
-    ]
+    spoilt = [p for p, links in unsealed.items() if links > 1 and p not in fresh and any(p in d.files for d in used)]
     if not spoilt:
         for path in sorted(unsealed, key=marks.__contains__):
             stamp(os.path.join(root, path))
@@ -77,9 +75,7 @@ def changes(root: Path, manifest: Manifest) -> Changes:
             found.added.append(path)
             continue
         missing.remove(path)
-        intact = (
-            status.st_size == manifest[path] and status.st_mtime == SEAL if status else manifest[path] < 0
-        )
+        intact = status.st_size == manifest[path] and status.st_mtime == SEAL if status else manifest[path] < 0
         # Python replaces stale bytecode with a new file of its own, which harms nobody.
         if not intact and not (status and status.st_nlink == 1 and path.endswith(".pyc")):
             found.altered.append(path)

@@ -41,8 +41,7 @@ class Shelf:
     def lend(self, environment: Environment) -> Iterator[Loan]:
         name = fingerprint(environment.key, environment.python.path, str(self._cache.root))
         root = self._cache.environments / name
-        # Scripts embed the environment's path, so it cannot be built elsewhere and moved. The marker
-        # is away while it is built or used, which exposes a build or a run that was cut short.
+        # The marker is away while it is built or used, which exposes a build or a run that was cut short.
         ready, lent = root.with_suffix(".ready"), root.with_suffix(".lent")
         with self._cache.lock(name):
             try:
@@ -74,9 +73,7 @@ class Shelf:
                         os.replace(shutil.copy2(root / path, scratch / "copy"), root / path)
                 if not seal.changes(root, loan.inventory.manifest).altered:
                     yield loan
-                    loan.spoilt = not root.exists() or bool(
-                        seal.changes(root, loan.inventory.manifest).altered
-                    )
+                    loan.spoilt = not root.exists() or bool(seal.changes(root, loan.inventory.manifest).altered)
                     return
         raise _tampering()
 
@@ -113,9 +110,7 @@ class Shelf:
 
 def _modules(distribution: seal.Distribution) -> list[str]:
     site = os.path.dirname(distribution.info) + os.sep
-    code = (
-        path for path in distribution.files if path.startswith(site) and path.endswith((".py", ".so", ".pyd"))
-    )
+    code = (path for path in distribution.files if path.startswith(site) and path.endswith((".py", ".so", ".pyd")))
     return sorted({path[len(site) :].partition(os.sep)[0].partition(".")[0] for path in code})
 
 

@@ -29,9 +29,7 @@ _NAMED = re.compile(
     r"|([\w.-]+)[^ ]* (?:has|have) no (?:usable wheels|wheels with|publish time)|wheels for `([\w.-]+)`"
     r"|[Ww]heels are available for `([\w.-]+)`|only ([\w.-]+)[^ ]* is available|versions of ([\w.-]+) are available"
 )
-_ABSENT = re.compile(
-    r"([\w.-]+) was not found in|there (?:is|are) no versions? of ([\w.-]+)(?:==([\w.!+]+))?"
-)
+_ABSENT = re.compile(r"([\w.-]+) was not found in|there (?:is|are) no versions? of ([\w.-]+)(?:==([\w.!+]+))?")
 
 
 def raise_if_passing(text: str, task: str) -> None:

@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from vbisect.environments import uv_errors
 from vbisect.environments.builds import Builder
 from vbisect.environments.era import Era, timestamp
-from vbisect.environments.review import passed_over
+from vbisect.environments.review import is_inevitable, passed_over
 from vbisect.errors import MachineError
 from vbisect.model.environment import Hole, Unavailable
 from vbisect.model.release import Declared, Release
@@ -47,6 +47,11 @@ class UvResolver:
         for requirement in in_force(self._request.requirements, self._request.python):
             if version := self._era.pins.get(requirement.name):
                 self._offer(self._catalog.release(requirement.name, version))
+        # uv's cache alone is ten times quicker, but steps over what it lacks: so its answer needs proof.
+        if not self._refresh:
+            result, packages = self._compile("--offline")
+            if result.status == 0 and is_inevitable(self._era, packages):
+                return packages
         for _ in range(_MOST_ATTEMPTS):
             result, packages = self._compile()
             if result.status:
@@ -121,13 +126,11 @@ class UvResolver:
         mended = False
         for name, version in packages.items():
             pick = self._catalog.release(name, version)
-            newer = passed_over(self._era, dict(packages), pick) if pick else []
+            newer = passed_over(self._era, packages, pick) if pick and name not in self._era.exempt else []
             newer = [release for release in newer if self._era.fit(release).file]
             if newer:
                 try:
-                    mended |= (
-                        self._date_ourselves(newer) or self._mend_metadata(newer) or self._offer(newer[0])
-                    )
+                    mended |= self._date_ourselves(newer) or self._mend_metadata(newer) or self._offer(newer[0])
                 except Unavailable:
                     continue  # the older wheel stays, and the review warns of it
                 self._check_reachable(newer[0])
@@ -176,7 +179,7 @@ class UvResolver:
             self.mended[release.name, release.label] = declared
         return True
 
-    def _compile(self) -> tuple[Finished, dict[str, str]]:
+    def _compile(self, *flags: str) -> tuple[Finished, dict[str, str]]:
         request = self._request
         local = {wheel.name: wheel for wheel in request.wheels}
         direct = [f"{w.name}[{','.join(w.extras)}] @ {Path(w.path).as_uri()}" for w in request.wheels]
@@ -193,14 +196,12 @@ class UvResolver:
                 "pip", "compile", write("in.txt", [*request.requirements, *direct]),
                 "--constraints", write("constraints.txt", [*request.constraints, *self._date_bounds()]),
                 "--overrides", write("overrides.txt", [*overrides, *direct] if self.forced else []),
-                "--output-file", output, "--python", request.python.path, *self._flags(),
+                "--output-file", output, "--python", request.python.path, *flags, *self._flags(),
                 config=write("uv.toml", metadata_settings(self.mended, self._stubs)),
             )  # fmt: skip
             lines = re.findall(r"^([\w.-]+)(?:==(\S+)| @ )", output.read_text(encoding="utf-8"), re.MULTILINE)
         if result.status == 0 and (stray := [name for name, pin in lines if not pin and name not in local]):
-            raise Unavailable(
-                Hole("uninstallable", f"{stray[0]} is required by URL; list that URL in `with`")
-            )
+            raise Unavailable(Hole("uninstallable", f"{stray[0]} is required by URL; list that URL in `with`"))
         return result, {name: version or local[name].version for name, version in lines}
 
     def _flags(self) -> Iterator[str]:
@@ -213,9 +214,7 @@ class UvResolver:
             yield "--refresh"
         if self._request.cutoff:
             yield f"--exclude-newer={timestamp(self._request.cutoff)}"
-            yield from (
-                f"--exclude-newer-package={name}=false" for name in self._era.exempt | self._self_dated
-            )
+            yield from (f"--exclude-newer-package={name}=false" for name in self._era.exempt | self._self_dated)
 
     def _date_bounds(self) -> Iterator[str]:
         for name in self._self_dated:

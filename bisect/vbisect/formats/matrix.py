@@ -76,9 +76,7 @@ def _by_plain_key(table: dict[str, Setting]) -> dict[str, Setting]:
 
 def _unknown(setting: Setting, key: str, known: tuple[str, ...]) -> Exception:
     hint = did_you_mean(key, known) or f"the keys are {', '.join(known)}"
-    return setting.error(
-        f"unknown key `{key[:60]}`", hint + ("" if "?" in hint else "; packages go under [packages]")
-    )
+    return setting.error(f"unknown key `{key[:60]}`", hint + ("" if "?" in hint else "; packages go under [packages]"))
 
 
 def _axes(packages: Setting) -> Iterator[PackageAxis]:
@@ -146,9 +144,7 @@ def _python_series(text: str, setting: Setting) -> list[str]:
 
     series = list(SpecifierSet("" if text == "*" else text).filter(_SERIES))
     if _SERIES[-1] in series:
-        raise setting.error(
-            f"the range `{text}` has no newest Python", 'give both ends, as in ">=3.9,<=3.12"'
-        )
+        raise setting.error(f"the range `{text}` has no newest Python", 'give both ends, as in ">=3.9,<=3.12"')
     return series
 
 
@@ -166,11 +162,7 @@ def _needs(setting: Setting) -> Needs:
 
 def _resolve(setting: Setting) -> object:
     word = str(setting.value).strip().lower()
-    return (
-        word
-        if word in ("era", "today")
-        else setting.moment('resolve = "2023-06-01", or else "era" or "today"')
-    )
+    return word if word in ("era", "today") else setting.moment('resolve = "2023-06-01", or else "era" or "today"')
 
 
 def _inputs(setting: Setting) -> tuple[str, ...]:
@@ -205,9 +197,7 @@ def _known_bad(setting: Setting) -> dict[str, str]:
         try:
             Version("" if more else version)
         except InvalidVersion:
-            raise setting.error(
-                f"`known-bad` needs one version of `{name}`", "give the reported one"
-            ) from None
+            raise setting.error(f"`known-bad` needs one version of `{name}`", "give the reported one") from None
     return {name: versions[0] for name, versions in selection.items()}
 
 
@@ -222,9 +212,7 @@ def _variables(setting: Setting) -> Iterator[tuple[str, str]]:
         if not re.fullmatch(r"[^=\0\s]+", name):
             raise value.error(f"`{name}` cannot name a variable", "use letters, digits and underscores")
         if name in KEYS:
-            raise value.error(
-                f"`{name}` is a setting, not a variable", "move this line above the first table"
-            )
+            raise value.error(f"`{name}` is a setting, not a variable", "move this line above the first table")
         if isinstance(value.value, list | dict):
             raise value.error(f"the value of `{name}` must be text", f'as in {name} = "1"')
         yield name, str(value.value).lower() if isinstance(value.value, bool) else value.text(f'{name} = "1"')

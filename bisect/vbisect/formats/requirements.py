@@ -50,9 +50,7 @@ def parse_requirement(text: str, where: str) -> Requirement:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError):
         mended = re.sub(r"^([\w.-]+)(?:\s*=\s*|\s+)(?=v?\d)", r"\1==", text[:100])
-        hint = (
-            f"did you mean `{mended}`?" if mended != text[:100] else "write it like `onnx` or `onnx>=1.12,<2`"
-        )
+        hint = f"did you mean `{mended}`?" if mended != text[:100] else "write it like `onnx` or `onnx>=1.12,<2`"
         raise InputError(f"`{text[:100]}` is not a requirement", hint, where) from None
     requirement.name = canonicalize_name(requirement.name)
     return requirement
@@ -75,9 +73,7 @@ def as_constraints(needs: Needs) -> Needs:
 
 def read_requirements(path: Path, where: str = "", chain: tuple[Path, ...] = ()) -> Needs:
     if path.resolve() in chain or len(chain) >= DEEPEST_INCLUDES:
-        raise InputError(
-            f"`{path.name}` includes itself, or includes nest too deep", "remove this line", where
-        )
+        raise InputError(f"`{path.name}` includes itself, or includes nest too deep", "remove this line", where)
     text = read_text(path, where)
     if path.suffix.lower() == ".toml":
         return project_needs(text, path.parent)
@@ -97,9 +93,7 @@ def requirements_in(text: Text, base: Path, chain: tuple[Path, ...] = ()) -> Nee
         elif flag in ("-e", "--editable"):
             found.append(Needs(sources=(_location(value, base, where),)))
         elif flag:
-            found.append(
-                Needs(notes=(f"{where}: `{flag}` is ignored; vbisect's own flags choose the index",))
-            )
+            found.append(Needs(notes=(f"{where}: `{flag}` is ignored; vbisect's own flags choose the index",)))
         else:
             found.append(one_need(without_options(value), base, where))
     return Needs.join(found)
@@ -112,9 +106,7 @@ def project_needs(text: Text, base: Path) -> Needs:
     project: Any = toml.parse(text).get("project")
     listed = project.get("dependencies") if isinstance(project, dict) else None
     if not isinstance(listed, list) or not all(isinstance(entry, str) for entry in listed):
-        raise InputError(
-            "it has no list of [project] dependencies", "name a requirements file instead", text.name
-        )
+        raise InputError("it has no list of [project] dependencies", "name a requirements file instead", text.name)
     return Needs.join(one_need(entry, base, text.at(max(0, text.content.find(entry)))) for entry in listed)
 
 
@@ -124,7 +116,5 @@ def _location(text: str, base: Path, where: str) -> str:
     path, bracket, extras = text.partition("[") if text.endswith("]") else (text, "", "")
     path = os.path.abspath(base / os.path.expanduser(path))
     if not os.path.exists(path):
-        raise InputError(
-            f"there is nothing at `{text[:100]}`", f"it was looked for in {base.resolve()}", where
-        )
+        raise InputError(f"there is nothing at `{text[:100]}`", f"it was looked for in {base.resolve()}", where)
     return path + bracket + extras

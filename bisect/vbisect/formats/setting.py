@@ -34,9 +34,7 @@ class Setting:
         return InputError(message, hint, self.where)
 
     def expected(self, what: str, example: str) -> InputError:
-        return self.error(
-            f"`{self.keys[-1]}` must be {what}, not `{str(self.value)[:60]}`", f"as in {example}"
-        )
+        return self.error(f"`{self.keys[-1]}` must be {what}, not `{str(self.value)[:60]}`", f"as in {example}")
 
     def with_value(self, value: Any) -> Setting:
         return Setting(self.keys, value, self.locate, self.base)
@@ -44,24 +42,16 @@ class Setting:
     def table(self, example: str) -> dict[str, Setting]:
         if not isinstance(self.value, dict):
             raise self.expected("a table", example)
-        return {
-            key: Setting((*self.keys, key), each, self.locate, self.base) for key, each in self.value.items()
-        }
+        return {key: Setting((*self.keys, key), each, self.locate, self.base) for key, each in self.value.items()}
 
     def each(self) -> list[Setting]:
         """A list's members. A lone value is a list of one."""
-        return [
-            self.with_value(v) for v in (self.value if isinstance(self.value, list | tuple) else [self.value])
-        ]
+        return [self.with_value(v) for v in (self.value if isinstance(self.value, list | tuple) else [self.value])]
 
     def text(self, example: str) -> str:
         if isinstance(self.value, float):
             raise self.error(f"`{self.value}` is a float, which cannot tell 3.1 from 3.10", "pass a string")
-        if (
-            isinstance(self.value, bool)
-            or not isinstance(self.value, str | int | Path)
-            or "\0" in str(self.value)
-        ):
+        if isinstance(self.value, bool) or not isinstance(self.value, str | int | Path) or "\0" in str(self.value):
             raise self.expected("text", example)
         return str(self.value)
 
@@ -99,9 +89,7 @@ class Setting:
         try:
             return canonicalize_name(name.strip(), validate=True)
         except InvalidName:
-            raise self.error(
-                f"`{name[:60]}` is not a package name", "use the name that you would install"
-            ) from None
+            raise self.error(f"`{name[:60]}` is not a package name", "use the name that you would install") from None
 
     def versions(self) -> tuple[str, ...]:
         """Versions and ranges. `1.12/1.13` and `1.12, 1.13` are two versions."""
@@ -120,9 +108,7 @@ class Setting:
             if text == "*":
                 return text
             if text[:1] in "<>=!~" or text.endswith("*"):
-                clauses = re.sub(
-                    r"(?<=[\w*])\s+(?=[<>=!~])", ",", text if text[:1] in "<>=!~" else f"=={text}"
-                )
+                clauses = re.sub(r"(?<=[\w*])\s+(?=[<>=!~])", ",", text if text[:1] in "<>=!~" else f"=={text}")
                 if SpecifierSet(clauses):
                     return clauses.replace(" ", "")
             Version(text)

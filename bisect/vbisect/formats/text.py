@@ -37,9 +37,7 @@ def read_bytes(path: Path, where: str = "", limit: int = 4 * MEGABYTE) -> bytes:
         raise InputError(f"cannot read `{shown(path)}`: {cause}", "name a readable file", where) from None
     if len(content) > limit:
         message = f"`{shown(path)}` is larger than the limit of {limit // MEGABYTE} MB"
-        raise InputError(
-            message, "check that it is the right file, and keep only what the repro needs", where
-        )
+        raise InputError(message, "check that it is the right file, and keep only what the repro needs", where)
     return content
 
 

@@ -15,9 +15,7 @@ from vbisect.formats.text import Text
 DEEPEST_NESTING = 20
 
 _STRING_OR_COMMENT = r'"""[\s\S]*?"""' + r"|'''[\s\S]*?'''" + r'|"(?:[^"\\\n]|\\.)*"' + r"|'[^'\n]*'|#.*"
-_BARE_VERSION = re.compile(
-    rf"{_STRING_OR_COMMENT}|(?<=[=\[,\s])([vV]?\d+\.[\w.*+!/]*)(?=[ \t]*(?:[,\]}}#]|$))", re.M
-)
+_BARE_VERSION = re.compile(rf"{_STRING_OR_COMMENT}|(?<=[=\[,\s])([vV]?\d+\.[\w.*+!/]*)(?=[ \t]*(?:[,\]}}#]|$))", re.M)
 
 
 def parse(text: Text) -> dict[str, Any]:
@@ -30,9 +28,7 @@ def parse(text: Text) -> dict[str, Any]:
     except ParseError as error:
         cause = re.sub(r" at line \d+ col \d+$", "", str(error))
         line = min(error.line, text.content.rstrip().count("\n") + 1)
-        raise InputError(
-            f"this is not valid TOML: {cause}", _hint(text, line), f"{text.name}:{line}"
-        ) from None
+        raise InputError(f"this is not valid TOML: {cause}", _hint(text, line), f"{text.name}:{line}") from None
     except (TOMLKitError, ValueError, RecursionError) as error:
         repeated = re.search(r'Key "(.+)" already exists', str(error))
         lines = list(_key_pattern(repeated[1]).finditer(text.content)) if repeated else []

@@ -71,10 +71,7 @@ class Catalog:
         path = self._cache.downloads / fingerprint(file.digest) / file.name
         if not path.exists():
             content = self._web.get(file.url).content
-            if (
-                re.fullmatch("[0-9a-f]{64}", file.digest)
-                and hashlib.sha256(content).hexdigest() != file.digest
-            ):
+            if re.fullmatch("[0-9a-f]{64}", file.digest) and hashlib.sha256(content).hexdigest() != file.digest:
                 raise MachineError(f"{file.name} arrived damaged: its hash is not the index's", "try again")
             write_atomically(path, content)
         return path
@@ -116,9 +113,7 @@ class Catalog:
                 return files_in_json(reply.content, base)
             text = reply.content.decode(errors="replace")
             files = files_in_html(text, base)
-            if _LOOKS_LIKE_AN_INDEX.search(text) or any(
-                f.name.endswith((".whl", ".gz", ".zip")) for f in files
-            ):
+            if _LOOKS_LIKE_AN_INDEX.search(text) or any(f.name.endswith((".whl", ".gz", ".zip")) for f in files):
                 return files
         except (msgspec.DecodeError, ValueError):
             pass

@@ -114,8 +114,7 @@ def _ask_uv(processes: Processes, cache: Cache, *, configured: bool) -> tuple[li
             )
         text = (scratch / "none.txt").read_text(encoding="utf-8")
     extra, default, links = (
-        re.findall(rf"^--{flag} (.+)$", text, re.MULTILINE)
-        for flag in ("extra-index-url", "index-url", "find-links")
+        re.findall(rf"^--{flag} (.+)$", text, re.MULTILINE) for flag in ("extra-index-url", "index-url", "find-links")
     )
     return extra + default, links
 
@@ -132,7 +131,7 @@ def _pip_settings() -> dict[str, str]:
     ]
     chosen = variables.get("PIP_CONFIG_FILE", "")
     parser = configparser.RawConfigParser(strict=False)
-    for file in [] if chosen == os.devnull else [*files, chosen]:
+    for file in [] if chosen == os.devnull else [*files, Path(chosen)]:
         with contextlib.suppress(configparser.Error, UnicodeError):
             parser.read(file, encoding="utf-8-sig")
     pairs = [pair for section in ("global", "install") if section in parser for pair in parser.items(section)]

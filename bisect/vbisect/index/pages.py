@@ -77,9 +77,7 @@ def files_in_html(text: str, base: str) -> list[File]:
 def releases_of(name: str, files: Iterable[File]) -> list[Release]:
     """The files that are this package's wheels and sources, by version, oldest first."""
     stem = "[-_.]+".join(map(re.escape, name.split("-")))
-    pattern = re.compile(
-        rf"{stem}-(?:([^-]+)(?:-\d[^-]*)?(?:-[^-]+){{3}}\.whl|(.+?)\.(?:tar\.gz|zip))", re.IGNORECASE
-    )
+    pattern = re.compile(rf"{stem}-(?:([^-]+)(?:-\d[^-]*)?(?:-[^-]+){{3}}\.whl|(.+?)\.(?:tar\.gz|zip))", re.IGNORECASE)
     by_label: dict[str, list[File]] = {}
     for file in files:
         if "/" not in file.name and (match := pattern.fullmatch(file.name)):

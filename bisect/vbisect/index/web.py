@@ -48,9 +48,7 @@ class Web:
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(max_retries=retries, pool_maxsize=32))
 
-    def get(
-        self, url: str, headers: Mapping[str, str] = {}, *, allow: tuple[int, ...] = ()
-    ) -> requests.Response:
+    def get(self, url: str, headers: Mapping[str, str] = {}, *, allow: tuple[int, ...] = ()) -> requests.Response:
         shown, parts = without_login(url), urlsplit(url)
         if self._offline:
             raise MachineError(f"{shown} is not in the cache", "run once without --offline")
@@ -68,9 +66,7 @@ class Web:
 
     def open(self, url: str) -> IO[bytes]:
         """A file of which only the parts that are read get downloaded, if the server allows that."""
-        reply = self.get(
-            url, {"Range": f"bytes=-{_BLOCK}", "Accept-Encoding": "identity"}, allow=(400, 416, 501)
-        )
+        reply = self.get(url, {"Range": f"bytes=-{_BLOCK}", "Accept-Encoding": "identity"}, allow=(400, 416, 501))
         if reply.status_code != 206:
             return io.BytesIO((reply if reply.ok else self.get(url)).content)
         size = int(reply.headers["Content-Range"].rpartition("/")[2])
@@ -98,9 +94,7 @@ class _RemoteFile(io.RawIOBase):
         if start >= tail_start:
             data = self._tail[start - tail_start : end - tail_start]
         else:
-            reply = self._web.get(
-                self._url, {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-            )
+            reply = self._web.get(self._url, {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"})
             data = reply.content if reply.status_code == 206 else reply.content[start:end]
         buffer[: len(data)] = data
         self._position += len(data)

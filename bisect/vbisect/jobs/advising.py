@@ -62,9 +62,7 @@ def _outsider(boundary: Boundary, axes: Sequence[str]) -> Culprit | None:
     """The package to pin at a boundary that the axes are innocent of."""
     if not boundary.attributed or any(culprit.name in axes for culprit in boundary.culprits):
         return None
-    return next(
-        (each for each in boundary.culprits if each.before and each.after and each.before != each.after), None
-    )
+    return next((each for each in boundary.culprits if each.before and each.after and each.before != each.after), None)
 
 
 def _cures(search: Investigation, boundaries: Sequence[Boundary]) -> dict[Outcome, list[str]]:

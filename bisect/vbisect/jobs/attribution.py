@@ -30,9 +30,7 @@ def differences(start: Environment, end: Environment) -> list[str]:
         digest = environment.digests.get(name) if start.python == end.python else None
         return environment.packages.get(name), digest
 
-    return sorted(
-        name for name in start.packages | end.packages if content(start, name) != content(end, name)
-    )
+    return sorted(name for name in start.packages | end.packages if content(start, name) != content(end, name))
 
 
 def unproven(start: Environment, end: Environment, suspects: Sequence[str] = ()) -> Attribution:
@@ -53,9 +51,7 @@ def attribute(
         return everything
     if start.python != end.python:
         pins = tuple(
-            pin(name, version)
-            for name, version in start.packages.items()
-            if name not in {w.name for w in start.wheels}
+            pin(name, version) for name, version in start.packages.items() if name not in {w.name for w in start.wheels}
         )
         moved = lab.observe(
             Request(end.python, pins, wheels=start.wheels, exact=True), repro, passes, until_failure=True
@@ -76,18 +72,14 @@ def attribute(
         leaders = sorted(movers(move, closures), key=lambda name: name not in suspects)
         dragged = [_culprit(name, start, end) for name in sorted(move.difference(leaders))]
         along = ", ".join(f"{each.name} {each.after or 'removed'}" for each in dragged)
-        culprits += [
-            replace(_culprit(name, start, end), summary=along and f"which brings {along}") for name in leaders
-        ]
+        culprits += [replace(_culprit(name, start, end), summary=along and f"which brings {along}") for name in leaders]
     return Attribution(tuple(culprits), proven=True, moved=frozenset().union(*found))
 
 
 def moves_between(lab: Lab, start: Environment, end: Environment) -> dict[str, Names]:
     def side(environment: Environment) -> Side:
         declared = lab.declared(environment).items()
-        return Side(
-            environment.packages, {name: list(in_force(d.requires, end.python)) for name, d in declared}
-        )
+        return Side(environment.packages, {name: list(in_force(d.requires, end.python)) for name, d in declared})
 
     return moves(differences(start, end), side(start), side(end))
 

@@ -27,9 +27,7 @@ def select(axis: PackageAxis, releases: Sequence[Release], notes: list[str]) -> 
     for text in axis.versions:
         found = _in_range(axis, text, releases) if is_range(text) else _named(text, releases, notes)
         if not found:
-            raise InputError(
-                f"no release of `{axis.name}` matches `{text}`", _hint(text, releases), axis.where
-            )
+            raise InputError(f"no release of `{axis.name}` matches `{text}`", _hint(text, releases), axis.where)
         chosen |= {release.version: release for release in found}
     return [chosen[version] for version in sorted(chosen)]
 
@@ -59,8 +57,7 @@ def _in_range(axis: PackageAxis, text: str, releases: Sequence[Release]) -> list
     found = [
         release
         for release in releases
-        if specifiers.contains(release.version, prereleases=True)
-        and (prereleases or not release.version.is_prerelease)
+        if specifiers.contains(release.version, prereleases=True) and (prereleases or not release.version.is_prerelease)
     ]
     if parts := _STEP_PARTS.get(axis.step):
         by_merit = sorted(found, key=lambda release: (not release.yanked, release.version))

@@ -74,16 +74,10 @@ def grid_cells(
     return tuple(cells)
 
 
-def observed_cells(
-    search: Investigation, frames: Mapping[Cell, tuple[str, ...]] = {}
-) -> dict[Cell, CellResult]:
+def observed_cells(search: Investigation, frames: Mapping[Cell, tuple[str, ...]] = {}) -> dict[Cell, CellResult]:
     return {
         cell: cell_result(
-            search.terrain.versions(cell),
-            seen,
-            search.repro,
-            search.evidence[cell].outcome,
-            frames.get(cell, ()),
+            search.terrain.versions(cell), seen, search.repro, search.evidence[cell].outcome, frames.get(cell, ())
         )
         for cell, seen in search.observations.items()
     }
@@ -121,9 +115,7 @@ def command_line(environment: Environment, repro: Repro) -> str:
     files = {wheel.name: wheel.origin for wheel in environment.wheels}
     pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
     python = environment.python.short_version
-    variables = [
-        f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)
-    ]
+    variables = [f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)]
     if environment.backend == "virtualenv" or environment.mended:
         steps = [
             [
@@ -163,9 +155,7 @@ def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> 
         attributed=attribution.proven,
         holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
         where=_extent(search, edge) if is_straight else {},
-        confidence=round(1 - repeats.chance_of_luck(failures, passes, streak), 4)
-        if failures and streak
-        else None,
+        confidence=round(1 - repeats.chance_of_luck(failures, passes, streak), 4) if failures and streak else None,
     )
 
 
@@ -185,13 +175,11 @@ def _extent(search: Investigation, edge: Edge) -> dict[str, tuple[str, ...]]:
             ends[side] = wider
     inside = grid.box(*ends) & edge.extent
     spans = {other: grid.indexes(inside, other) for other in grid.axes if other != axis}
-    return {
-        terrain.names[other]: terrain.labels[other][span[0] : span[-1] + 1] for other, span in spans.items()
-    }
+    return {terrain.names[other]: terrain.labels[other][span[0] : span[-1] + 1] for other, span in spans.items()}
 
 
 def cell_warnings(observations: Iterable[Observation]) -> list[str]:
-    warnings = []
+    warnings: list[str] = []
     for seen in observations:
         warnings += seen.environment.warnings if seen.environment else ()
         if seen.run and seen.outcome.passed and re.search(r"(?m)^Fatal Python error", seen.run.stderr):

@@ -40,9 +40,7 @@ class Guess(NamedTuple):
     trial: Request | None = None
 
 
-def diagnose(
-    lab: Lab, repro: Repro, request: Request, seen: Observation, era: Request | None
-) -> Diagnosis | None:
+def diagnose(lab: Lab, repro: Repro, request: Request, seen: Observation, era: Request | None) -> Diagnosis | None:
     """`era` is the same cell resolved as of its own day, if it was not."""
     untested = None
     for guess in _guesses(lab, request, seen):
@@ -55,11 +53,7 @@ def diagnose(
     other_day = era or replace(request, cutoff=None)
     if other_day != request and (then := lab.observe(other_day, repro)).outcome.passed:
         culprits = attribute(lab, repro, then, seen, passes=1).culprits
-        pins = [
-            keep_at(lab, each.name, each.before, each.after)
-            for each in culprits
-            if each.before and each.after
-        ]
+        pins = [keep_at(lab, each.name, each.before, each.after) for each in culprits if each.before and each.after]
         named = " with ".join(f"{each.name} {each.after or 'missing'}" for each in culprits)
         remedy = f'resolve = "{"era" if era else "today"}"'
         remedy += f", or constraints = {json.dumps(pins)}" if pins else ""
@@ -73,21 +67,15 @@ def _guesses(lab: Lab, request: Request, seen: Observation) -> Iterator[Guess]:
     pinned = {each.name for each in map(parsed, request.requirements) if exact_version(each)}
 
     def holding(name: str, limit: str) -> Request | None:
-        is_beyond = (
-            name in seen.packages and Version(seen.packages[name]) >= Version(limit) and name not in pinned
-        )
+        is_beyond = name in seen.packages and Version(seen.packages[name]) >= Version(limit) and name not in pinned
         return replace(request, constraints=(*request.constraints, f"{name}<{limit}")) if is_beyond else None
 
     if (trial := holding("numpy", "2")) and (seen.outcome.kind == "crash" or _NUMPY_2.search(output)):
         yield Guess(
-            "numpy 2 is installed under a package that was built for numpy 1",
-            'constraints = ["numpy<2"]',
-            trial,
+            "numpy 2 is installed under a package that was built for numpy 1", 'constraints = ["numpy<2"]', trial
         )
     if (trial := holding("protobuf", "3.21")) and _PROTOBUF_4.search(output):
-        yield Guess(
-            "protobuf 4 refuses code that an older protoc generated", 'constraints = ["protobuf<3.21"]', trial
-        )
+        yield Guess("protobuf 4 refuses code that an older protoc generated", 'constraints = ["protobuf<3.21"]', trial)
 
     if missing := re.findall(r"No module named '?([\w.]+)", seen.outcome.signature) or re.findall(
         r"No module named '?([\w.]+)", output
@@ -96,32 +84,22 @@ def _guesses(lab: Lab, request: Request, seen: Observation) -> Iterator[Guess]:
         top = module.partition(".")[0]
         need = parsed(_DISTRIBUTIONS.get(top) or top.strip("_") or "_")
         if top in _GONE_FROM_PYTHON:
-            yield Guess(
-                f"Python {python.short_version} no longer has `{top}`", f'python = "{_GONE_FROM_PYTHON[top]}"'
-            )
+            yield Guess(f"Python {python.short_version} no longer has `{top}`", f'python = "{_GONE_FROM_PYTHON[top]}"')
         elif need.name in seen.packages and "." in module:
             cause = f"{need.name} has no `{module}` on {python.platform} with Python {python.short_version}"
             yield Guess(cause, "run on the platform and Python of the report; compiled parts often differ")
         elif need.name not in seen.packages:
             # Only well-known names are tried: a module's name may be a stranger's package on the index.
-            trial = (
-                replace(request, requirements=(*request.requirements, str(need)))
-                if top in _DISTRIBUTIONS
-                else None
-            )
-            yield Guess(
-                f"`{top}` is imported, but no package declares it", f"with = {json.dumps([str(need)])}", trial
-            )
+            trial = replace(request, requirements=(*request.requirements, str(need))) if top in _DISTRIBUTIONS else None
+            yield Guess(f"`{top}` is imported, but no package declares it", f"with = {json.dumps([str(need)])}", trial)
     if re.match(
         r"SyntaxError|ImportError: cannot import name '\w+' from 'collections'|.*'collections' has no",
         seen.outcome.signature,
     ):
         yield Guess(
-            f"the packages were not written for Python {python.short_version}",
-            "set `python` to one of their time",
+            f"the packages were not written for Python {python.short_version}", "set `python` to one of their time"
         )
     if found := _OTHER_PLATFORM.search(output):
         yield Guess(
-            f"it needs something that {python.platform} lacks here (`{found[0]}`)",
-            "run on the platform of the report",
+            f"it needs something that {python.platform} lacks here (`{found[0]}`)", "run on the platform of the report"
         )

@@ -61,14 +61,8 @@ class Investigation:
             [place.get(visit.get(name, ""), -1) for name, place in zip(terrain.names, places)]
             for visit in store.visits(self.key)
         ]
-        cells = [
-            tuple(cell)
-            for cell in found
-            if -1 not in cell and terrain.grid.has(terrain.runnable, tuple(cell))
-        ]
-        for cell, observation in zip(
-            cells, self.lab.parallel(lambda cell: self.observe(cell, runs=0), cells)
-        ):
+        cells = [tuple(cell) for cell in found if -1 not in cell and terrain.grid.has(terrain.runnable, tuple(cell))]
+        for cell, observation in zip(cells, self.lab.parallel(lambda cell: self.observe(cell, runs=0), cells)):
             self._record(cell, observation)
 
     def _loop(self) -> None:
@@ -80,10 +74,7 @@ class Investigation:
         try:
             while True:
                 self._take_stock()
-                queues = [
-                    (self.state.wanted, 2 * width),
-                    (self.state.spare if self._is_slow() else [], width),
-                ]
+                queues = [(self.state.wanted, 2 * width), (self.state.spare if self._is_slow() else [], width)]
                 for cells, most in queues if self.state.wanted and not out_of_runs else ():
                     for cell in cells:
                         if len(pending) < most and cell not in pending.values():
@@ -112,9 +103,7 @@ class Investigation:
         if observation.runs or observation.hole:
             self.observations[cell] = observation
             runs = zip(observation.outcomes, observation.runs)
-            self._matched[cell] = any(
-                outcome.failed and matches(self.match, outcome, run) for outcome, run in runs
-            )
+            self._matched[cell] = any(outcome.failed and matches(self.match, outcome, run) for outcome, run in runs)
 
     def _take_stock(self) -> None:
         names = common_names(self.observations.values())
@@ -123,9 +112,7 @@ class Investigation:
             for cell, seen in self.observations.items()
         }
         sought = {tally.outcome for cell, tally in self.evidence.items() if self._matched[cell]}
-        self.ignored = (
-            frozenset(tally.outcome for tally in self.evidence.values() if tally.outcome.failed) - sought
-        )
+        self.ignored = frozenset(tally.outcome for tally in self.evidence.values() if tally.outcome.failed) - sought
         self.state = survey(self.terrain, self.evidence, self.strategy, self.ignored)
 
     def _is_slow(self) -> bool:
@@ -144,6 +131,4 @@ class Investigation:
                 self._announced.add((axis, after[axis]))
                 change = change_between(self.evidence[before].outcome, self.evidence[after].outcome)
                 name, labels = self.terrain.names[axis], self.terrain.labels[axis]
-                listener.announce(
-                    f"so far: it {change} at {name} {labels[before[axis]]} -> {labels[after[axis]]}"
-                )
+                listener.announce(f"so far: it {change} at {name} {labels[before[axis]]} -> {labels[after[axis]]}")

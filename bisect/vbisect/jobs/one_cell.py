@@ -32,23 +32,17 @@ def show(lab: Lab, matrix: Matrix, command: Sequence[str], versions: Mapping[str
         else:
             seen = lab.observe(plan.request(cell), repro, matrix.repeat, until_failure=True)
             crashed = seen.environment if seen.outcome.kind == "crash" else None
-            result = cell_result(
-                labels, seen, repro, frames=lab.native_frames(crashed, repro) if crashed else ()
-            )
+            result = cell_result(labels, seen, repro, frames=lab.native_frames(crashed, repro) if crashed else ())
             warnings = cell_warnings([seen])
         blank = with_plan(blank_findings(lab, "show", repro, filter(None, plan.pythons.values())), plan)
         inconclusive = "it cannot run" if not result.runs else ""
-        return replace(
-            blank, cells=(result,), warnings=(*blank.warnings, *warnings), inconclusive=inconclusive
-        )
+        return replace(blank, cells=(result,), warnings=(*blank.warnings, *warnings), inconclusive=inconclusive)
 
     return with_repro(lab, matrix, command, [axis.name for axis in matrix.packages], job)
 
 
 @contextlib.contextmanager
-def private_environment(
-    lab: Lab, matrix: Matrix, versions: Mapping[str, str], repro: Repro | None
-) -> Iterator[Path]:
+def private_environment(lab: Lab, matrix: Matrix, versions: Mapping[str, str], repro: Repro | None) -> Iterator[Path]:
     """A copy of the cell's environment, to change at will."""
     plan, cell = _plan_of_one(lab, matrix, versions, repro)
     found = plan.hole_at(cell) or lab.resolve(plan.request(cell))
@@ -66,21 +60,16 @@ def private_environment(
         raise Inconclusive(f"that cell is {trouble.hole.kind}: {trouble.hole.reason}", hint) from None
 
 
-def _plan_of_one(
-    lab: Lab, matrix: Matrix, versions: Mapping[str, str], repro: Repro | None
-) -> tuple[Plan, Cell]:
+def _plan_of_one(lab: Lab, matrix: Matrix, versions: Mapping[str, str], repro: Repro | None) -> tuple[Plan, Cell]:
     """Any release will do, in the matrix or beyond it."""
     names = [PYTHON, *(axis.name for axis in matrix.packages)]
     for name in versions:
         if name not in names:
             raise InputError(
-                f"`{name}` is not an axis",
-                did_you_mean(name, names) or f"the axes are {', '.join(names[1:])}",
+                f"`{name}` is not an axis", did_you_mean(name, names) or f"the axes are {', '.join(names[1:])}"
             )
     packages = tuple(
-        dataclasses.replace(axis, versions=(versions[axis.name],), where="")
-        if axis.name in versions
-        else axis
+        dataclasses.replace(axis, versions=(versions[axis.name],), where="") if axis.name in versions else axis
         for axis in matrix.packages
     )
     python = (versions[PYTHON],) if PYTHON in versions else matrix.python

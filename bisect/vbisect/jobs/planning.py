@@ -54,25 +54,18 @@ class Plan:
 
     def extras(self, name: str) -> set[str]:
         asked = {
-            extra
-            for need in map(parsed, self.matrix.needs.requirements)
-            if need.name == name
-            for extra in need.extras
+            extra for need in map(parsed, self.matrix.needs.requirements) if need.name == name for extra in need.extras
         }
         return asked.union(*(axis.extras for axis in self.matrix.packages if axis.name == name))
 
     def hole_at(self, cell: Cell) -> Hole | None:
-        return next(
-            (Hole(kind, why) for cells, kind, why in self.reasons if self.terrain.grid.has(cells, cell)), None
-        )
+        return next((Hole(kind, why) for cells, kind, why in self.reasons if self.terrain.grid.has(cells, cell)), None)
 
     def request(self, cell: Cell) -> Request:
         label = list(self.pythons)[cell[0] if self.matrix.python_is_axis else 0]
         python, needs = self.pythons[label], self.matrix.needs
         assert python
-        picks = [
-            axis[index] for axis, index in zip(self.releases.values(), cell[self.matrix.python_is_axis :])
-        ]
+        picks = [axis[index] for axis, index in zip(self.releases.values(), cell[self.matrix.python_is_axis :])]
         cutoff = None
         if isinstance(self.resolve, datetime):
             cutoff = self.resolve
@@ -96,18 +89,14 @@ def make_plan(lab: Lab, matrix: Matrix, repro: Repro | None = None) -> Plan:
     lab.listener.phase("Listing releases")
     notes = list(matrix.needs.notes)
     needs = [parsed(text) for text in matrix.needs.requirements]
-    names = list(dict.fromkeys(each.name for each in (*matrix.packages, *needs)))
+    names = list(dict.fromkeys([axis.name for axis in matrix.packages] + [need.name for need in needs]))
     listed = dict(zip(names, lab.parallel(lab.catalog.releases, names, _LOOKUPS_AT_ONCE)))
     releases = {axis.name: select(axis, listed[axis.name], notes) for axis in matrix.packages}
     for need in needs:
         where = matrix.needs.places.get(need.name, "")
         if not listed[need.name] and not need.marker:
             raise no_such_package(need.name, where)
-        if (
-            not need.marker
-            and need.name not in releases
-            and not any(allows(need, r.label) for r in listed[need.name])
-        ):
+        if not need.marker and need.name not in releases and not any(allows(need, r.label) for r in listed[need.name]):
             hint = f"releases run from {listed[need.name][0].label} to {listed[need.name][-1].label}"
             raise InputError(f"no release of `{need.name}` matches `{need.specifier}`", hint, where)
     _check_size(matrix, releases)
@@ -122,9 +111,7 @@ def make_plan(lab: Lab, matrix: Matrix, repro: Repro | None = None) -> Plan:
 
     grid = Grid([len(labels) for labels in plan.axes.values()])
     for selection in matrix.exclude:
-        plan.reasons.append(
-            (_selected(plan, grid, selection, "exclude"), "excluded", "the matrix leaves it out")
-        )
+        plan.reasons.append((_selected(plan, grid, selection, "exclude"), "excluded", "the matrix leaves it out"))
     plan.reasons += list(_python_holes(lab, plan, grid, repro))
     holes: dict[Outcome, Mask] = {}
     taken = 0
@@ -240,7 +227,5 @@ def _known_bad(plan: Plan) -> Cell | None:
     if cells & plan.terrain.runnable:
         return grid.last(cells & plan.terrain.runnable)
     hole = plan.hole_at(grid.last(cells)) if cells else None
-    plan.notes.append(
-        f"the known-bad cell cannot run here: {hole.reason if hole else 'it is on another Python'}"
-    )
+    plan.notes.append(f"the known-bad cell cannot run here: {hole.reason if hole else 'it is on another Python'}")
     return None

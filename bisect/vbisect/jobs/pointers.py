@@ -28,8 +28,7 @@ def project_links(lab: Lab, seen: Observation, culprits: Sequence[Culprit]) -> d
         forges = (match[0] for label in by_label if (match := _FORGE.match(links[label])))
         chosen = {
             "changelog": next((url for label, url in links.items() if _CHANGELOG.search(label)), ""),
-            "source": next(forges, None)
-            or next((url for label, url in links.items() if _SOURCE.search(label)), ""),
+            "source": next(forges, None) or next((url for label, url in links.items() if _SOURCE.search(label)), ""),
         }
         if any(chosen.values()):
             found[name] = {label: url for label, url in chosen.items() if url}

@@ -69,9 +69,7 @@ def _choose(
     lab: Lab, matrix: Matrix, axes: Sequence[Sequence[Release]], repro: Repro | None, notes: list[str]
 ) -> Interpreter:
     allowed = SpecifierSet(matrix.requires_python)
-    pythons = [
-        python for python in lab.worker.pythons() if allowed.contains(python.version, prereleases=True)
-    ]
+    pythons = [python for python in lab.worker.pythons() if allowed.contains(python.version, prereleases=True)]
     if not pythons:
         raise MachineError(f"no Python {matrix.requires_python} is installed", _INSTALL_HINT)
     _require_parsable(lab, repro, pythons)
@@ -102,7 +100,5 @@ def _choose(
         if releases
         else "the packages install on it"
     )
-    notes.append(
-        f"no Python was given; {best.version} was chosen because {why}, and on no other here do more"
-    )
+    notes.append(f"no Python was given; {best.version} was chosen because {why}, and on no other here do more")
     return best

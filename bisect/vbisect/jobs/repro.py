@@ -64,9 +64,7 @@ def with_repro(
                 and run.status == _PYTEST_USAGE_ERROR
                 and not re.search(r"(?m)^E  ", run.stdout + run.stderr)
             ):
-                raise InputError(
-                    f"pytest refused its arguments:\n{run.stderr.strip()}", "plugins go in `with`"
-                )
+                raise InputError(f"pytest refused its arguments:\n{run.stderr.strip()}", "plugins go in `with`")
 
         lab.check_failure = check_failure
         try:

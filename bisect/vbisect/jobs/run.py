@@ -47,9 +47,7 @@ def investigate(lab: Lab, plan: Plan, repro: Repro) -> Investigation:
     setting = fingerprint(list(plan.axes), fixed_python, matrix.needs.requirements, matrix.needs.constraints,
                           plan.resolve, matrix.force, lab.catalog.key)  # fmt: skip
     strategy = strategy_for(lab, matrix, plan.known_bad)
-    search = Investigation(
-        lab, plan.terrain, plan.request, repro, strategy, lab.run_key(repro, setting), matrix.match
-    )
+    search = Investigation(lab, plan.terrain, plan.request, repro, strategy, lab.run_key(repro, setting), matrix.match)
     search.search()
     return search
 
@@ -67,9 +65,7 @@ def conclude(plan: Plan, search: Investigation) -> Findings:
         if PASS not in state.regions and not state.wanted:
             lab.listener.phase("Nothing passes; looking for the cause")
             diagnoses = _diagnose(plan, search)
-    boundaries = [
-        boundary_of(search, edge, attributions.get(edge) or _unproven(search, edge)) for edge in state.edges
-    ]
+    boundaries = [boundary_of(search, edge, attributions.get(edge) or _unproven(search, edge)) for edge in state.edges]
     advice: list[tuple[str, ...]] = []
     if not lab.interrupted:
         advice = [] if state.known_bad_passed else advice_for(search, boundaries)
@@ -123,9 +119,7 @@ def _suspects(search: Investigation, edge: Edge) -> list[str]:
 
 def _attribute(search: Investigation, edge: Edge) -> Attribution:
     before, after = search.observations[edge.before], search.observations[edge.after]
-    return attribute(
-        search.lab, search.repro, before, after, search.state.passes_needed, _suspects(search, edge)
-    )
+    return attribute(search.lab, search.repro, before, after, search.state.passes_needed, _suspects(search, edge))
 
 
 def _unproven(search: Investigation, edge: Edge) -> Attribution:
@@ -176,9 +170,7 @@ def _why_inconclusive(plan: Plan, search: Investigation) -> str:
     if all(outcome.is_hole for outcome in outcomes):
         return "nothing could run"
     if search.state.known_bad_passed:
-        return (
-            "the known-bad cell passes, so the repro does not show the bug here; --all runs the rest anyway"
-        )
+        return "the known-bad cell passes, so the repro does not show the bug here; --all runs the rest anyway"
     if plan.matrix.match and not any(outcome.failed for outcome in outcomes - search.ignored):
         return f"no failure matched `{plan.matrix.match}`"
     return ""

@@ -45,9 +45,7 @@ def wheel_of(lab: Lab, source: str, python: Interpreter) -> Wheel:
         url, reference, fragment = repository.groups()
         clone = Repository(Git(lab.processes), lab.cache, url, offline=lab.catalog.indexes.offline)
         folder = re.search(r"subdirectory=([^&]+)", fragment or "")
-        wheel = commit_wheel(
-            lab, clone, clone.commit(reference or "HEAD"), python, folder[1] if folder else ""
-        )
+        wheel = commit_wheel(lab, clone, clone.commit(reference or "HEAD"), python, folder[1] if folder else "")
     elif path.is_dir():
         wheel = _folder_wheel(lab, path, python)
     else:
@@ -56,14 +54,10 @@ def wheel_of(lab: Lab, source: str, python: Interpreter) -> Wheel:
             path = lab.catalog.download(File(name, source, os.urandom(8).hex()))
         wheel = _file_wheel(lab, path, python)
     origin = anonymize(source) if "://" in source else path.name
-    return Wheel(
-        wheel.name, wheel.version, wheel.path, wheel.digest, origin, tuple(filter(None, extras.split(",")))
-    )
+    return Wheel(wheel.name, wheel.version, wheel.path, wheel.digest, origin, tuple(filter(None, extras.split(","))))
 
 
-def commit_wheel(
-    lab: Lab, repository: Repository, commit: str, python: Interpreter, folder: str = ""
-) -> Wheel:
+def commit_wheel(lab: Lab, repository: Repository, commit: str, python: Interpreter, folder: str = "") -> Wheel:
     digest = fingerprint(commit, folder)
 
     def fetch(scratch: Path) -> Path:
@@ -76,16 +70,12 @@ def commit_wheel(
 def _file_wheel(lab: Lab, path: Path, python: Interpreter) -> Wheel:
     digest = digest_of(str(path))
     if path.suffix != ".whl":
-        return _described(
-            lab.machine.builder.build(path.name, digest, lambda _: path.resolve(), python, None), digest
-        )
+        return _described(lab.machine.builder.build(path.name, digest, lambda _: path.resolve(), python, None), digest)
     copy = lab.cache.wheels / fingerprint(digest) / path.name
     wheel = _described(copy, digest)
     if not python.tag_ranks.keys() & File(path.name, "", "").tags:
         raise Unavailable(
-            Hole(
-                "uninstallable", f"{path.name} is not for Python {python.short_version} on {python.platform}"
-            )
+            Hole("uninstallable", f"{path.name} is not for Python {python.short_version} on {python.platform}")
         )
     if not copy.exists():
         from zipfile import is_zipfile
@@ -105,9 +95,7 @@ def _folder_wheel(lab: Lab, folder: Path, python: Interpreter) -> Wheel:
         found = (os.path.relpath(file, folder) for file in walk(str(folder)))
         listed = list(itertools.filterfalse(_BUILD_LEFTOVERS.match, found))
     names = sorted(
-        name
-        for name in listed
-        if (folder / name).is_file() and not is_report(folder / name, lab.options.outputs)
+        name for name in listed if (folder / name).is_file() and not is_report(folder / name, lab.options.outputs)
     )
     digest = fingerprint([(ascii(name), digest_of(str(folder / name))) for name in names])
 
@@ -126,7 +114,5 @@ def _described(path: Path, digest: str, origin: str = "") -> Wheel:
     try:
         name, version, _, _ = parse_wheel_filename(path.name)
     except InvalidWheelFilename:
-        raise InputError(
-            f"`{path.name}` is not the name of a wheel", "keep the name that the build gave it"
-        ) from None
+        raise InputError(f"`{path.name}` is not the name of a wheel", "keep the name that the build gave it") from None
     return Wheel(name, str(version), str(path), digest, origin)

@@ -40,10 +40,6 @@ class Options:
             raise InputError("the confidence must lie between 0 and 1", "as in --confidence 0.99")
         if self.effort not in ("quick", "audit", "all"):
             raise InputError(f"there is no effort `{self.effort}`", "choose quick, audit or all")
-        for name, value in {
-            "jobs": self.jobs,
-            "max-runs": self.max_runs,
-            "build-timeout": self.build_timeout,
-        }.items():
+        for name, value in {"jobs": self.jobs, "max-runs": self.max_runs, "build-timeout": self.build_timeout}.items():
             if value is not None and not 0 < value < float("inf"):
                 raise InputError(f"{name} must be above 0, not {value}", f"as in --{name} 4")

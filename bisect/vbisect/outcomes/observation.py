@@ -65,7 +65,8 @@ class Observation:
 def common_names(observations: Iterable[Observation]) -> dict[Outcome, Outcome]:
     """One name for each failure that goes by several signatures."""
     groups: dict[Outcome, set[Outcome]] = {}
-    seen, stackless = set(), set()
+    seen: set[Outcome] = set()
+    stackless: set[Outcome] = set()
     for observation in observations:
         seen.update(observation.outcomes)
         for namesakes in observation.namesakes:
@@ -80,9 +81,7 @@ def common_names(observations: Iterable[Observation]) -> dict[Outcome, Outcome]:
     }
     # Python 2.7 prints no stack, so its crash is taken for the only other one with that signal.
     for bare in stackless:
-        placed = {
-            names.get(other, other) for other in seen if other.signature.startswith(f"{bare.signature} at `")
-        }
+        placed = {names.get(other, other) for other in seen if other.signature.startswith(f"{bare.signature} at `")}
         if bare.kind == "crash" and len(placed) == 1:
             names[bare] = placed.pop()
     return names

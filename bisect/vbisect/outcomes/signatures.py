@@ -13,9 +13,7 @@ _TRACEBACK = re.compile(r"^[ +|]*(?:Exception Group )?Traceback \(most recent ca
 _AFTERTHOUGHT = re.compile(r"(Exception ignored|Exception in thread|Error in (atexit|sys\.exitfunc)).*\n$")
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(\w+)(?::\s?(.*))?$", re.DOTALL)
 _PYTEST_ERROR = re.compile(r"^E {3}((?:\w+\.)*\w+(?:Error|Exception|Warning|Failed)\b.*)", re.MULTILINE)
-_TELLING = re.compile(
-    r"error|fail|cannot|can't|could not|invalid|assert|exception|fatal|panic", re.IGNORECASE
-)
+_TELLING = re.compile(r"error|fail|cannot|can't|could not|invalid|assert|exception|fatal|panic", re.IGNORECASE)
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -68,9 +66,7 @@ def normalize(text: str) -> str:
 
 def _last_exception(text: str) -> str:
     starts = [
-        m
-        for m in _TRACEBACK.finditer(text)
-        if not _AFTERTHOUGHT.search(text[max(0, m.start() - 300) : m.start()])
+        m for m in _TRACEBACK.finditer(text) if not _AFTERTHOUGHT.search(text[max(0, m.start() - 300) : m.start()])
     ]
     if not starts:
         found = re.search(r"^(?:Syntax|Indentation|Tab)Error: .*", text, re.MULTILINE)

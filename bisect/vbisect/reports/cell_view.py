@@ -29,12 +29,8 @@ def render_cell(findings: Findings, width: int, *, colour: bool) -> str:
 
 def _summary(cell: CellResult) -> Iterator[Statement]:
     if cell.detail:
-        yield Statement(
-            "Packages", " ".join(f"{name}=={version}" for name, version in cell.detail.packages.items())
-        )
+        yield Statement("Packages", " ".join(f"{name}=={version}" for name, version in cell.detail.packages.items()))
         yield Statement("Command", cell.detail.command)
-        yield Statement(
-            "Runs", f"{cell.failures}/{cell.runs} failed; this one took {cell.detail.seconds:g} s"
-        )
+        yield Statement("Runs", f"{cell.failures}/{cell.runs} failed; this one took {cell.detail.seconds:g} s")
     outcome = cell.outcome + " (forced)" * cell.forced
     yield Statement("Outcome", ": ".join(filter(None, (outcome, cell.signature or cell.reason))))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from vbisect.model.findings import Boundary, CellResult, Culprit, Findings
 from vbisect.model.outcome import FAILURES, HOLES, Outcome
-from vbisect.reports.folding import Band, Block
+from vbisect.reports.folding import Band, Block, Folded
 
 _MOST_BOUNDARIES = 10
 _MOST_REASONS = 2
@@ -56,32 +56,30 @@ class Story:
 
     def band(self, axis: str, band: Band, joint: str = "-") -> str:
         yanked = self.findings.yanked.get(axis, ())
-        return joint.join(
-            version + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1]))
-        )
+        return joint.join(version + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1])))
 
     def word(self, outcome: Outcome) -> str:
         word = "to try" if outcome.kind == "unknown" and self.findings.job == "plan" else outcome.kind
         return f"{_WORDS.get(word, word)} {self.letters.get(outcome, '')}".strip()
 
     def block(self, block: Block) -> str:
-        word = self.word(block.outcome) + "!" * block.forced
+        word = self.word(block.outcome) + "!" * block.forced + "^" * block.has_holes
         if block.outcome.kind not in FAILURES | {"pass", "skip"} and not block.observed:
             return word
         return f"{word if block.observed else f'({word.lower()})'} {block.observed}/{block.size}"
 
-    def key(self, bands: Sequence[tuple[str, Band]], blocks: Sequence[Block]) -> str:
-        parts = ["n/m: cells run / cells in the block, the rest inferred"] if self.observed else []
-        if any(
-            not block.observed and not block.outcome.is_hole and block.outcome.kind != "unknown"
-            for block in blocks
-        ):
-            parts.append("( ): none run")
-        if any(block.forced for block in blocks):
-            parts.append("!: forced past declared requirements")
-        if any("*" in self.band(*band) for band in bands):
-            parts.append("*: yanked")
-        return "; ".join(parts)
+    def key(self, folded: Folded) -> list[str]:
+        bands = [(folded.column_axis or "", band) for band in folded.columns]
+        bands += [pair for row in folded.rows for pair in zip(folded.row_axes, row.bands)]
+        texts = [self.block(block) for block in folded.blocks]
+        marks = {
+            "/": "n/m: n of m cells ran, the rest are inferred",
+            "(": "( ): none ran",
+            "^": "^: apart from conflicts",
+            "!": "!: forced past declared requirements",
+        }
+        key = [meaning for mark, meaning in marks.items() if any(mark in text for text in texts)]
+        return key + ["*: yanked"] * any("*" in self.band(*band) for band in bands)
 
     def caveats(self) -> Iterator[Statement]:
         findings = self.findings
@@ -102,22 +100,19 @@ class Story:
             cells = [cell for cell in self.observed if cell.behaviour == outcome]
             aside = "  (not the failure to match)" * (outcome.signature in self.findings.unmatched)
             yield Statement(letter, outcome.signature + aside, (outcome.signature,))
-            for frames in [
-                cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames
-            ][:1]:
+            for frames in [cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames][
+                :1
+            ]:
                 yield Statement("", f"in {frames[0]}", frames[:1])
             if flaky := [cell for cell in cells if cell.failures < cell.runs]:
                 most = max(flaky, key=lambda cell: cell.runs)
-                yield Statement(
-                    "", f"flaky: {most.failures}/{most.runs} runs failed with {combination(most.versions)}"
-                )
+                yield Statement("", f"flaky: {most.failures}/{most.runs} runs failed with {combination(most.versions)}")
 
     def answer(self) -> Iterator[Statement]:
         findings = self.findings
         if findings.job == "plan":
             yield from (
-                Statement(name, ", ".join(self.band(name, (v,)) for v in axis))
-                for name, axis in findings.axes.items()
+                Statement(name, ", ".join(self.band(name, (v,)) for v in axis)) for name, axis in findings.axes.items()
             )
             return
         if findings.untried:
@@ -127,13 +122,14 @@ class Story:
             names = (f"{name} {self.versions(name, findings.axes[name])}" for name in findings.indifferent)
             yield Statement("No effect", "; ".join(names) + ": no difference in the cells that ran")
         yield from self._overall()
-        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in findings.boundaries])
+        boundaries = sorted(findings.boundaries, key=lambda boundary: boundary.change == "changes")
+        if len({boundary.axis for boundary in boundaries}) > 1:
+            boundaries.sort(key=lambda boundary: ("breaks", "recovers", "changes").index(boundary.change))
+        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in boundaries])
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
             tested = " (tested: a cell passes with it)" * diagnosis.tested
-            yield Statement(
-                "Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ()
-            )
+            yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
         yield from self._advice()
         if findings.interrupted:
             yield Statement("Stopped", "interrupted; the same command resumes")
@@ -146,9 +142,7 @@ class Story:
         """Versions of an axis, with neighbours joined into stretches."""
         chosen = set(versions)
         groups = [
-            tuple(group)
-            for kept, group in itertools.groupby(self.findings.axes[axis], chosen.__contains__)
-            if kept
+            tuple(group) for kept, group in itertools.groupby(self.findings.axes[axis], chosen.__contains__) if kept
         ]
         texts = [self.band(axis, group, " to " if len(group) > 2 else ", ") for group in groups]
         return ", ".join(texts) if len(texts) <= 6 else f"{', '.join(texts[:3])}, ... ({len(chosen)} in all)"
@@ -158,16 +152,13 @@ class Story:
         if ran == {"pass"} and not self.findings.inconclusive:
             yield Statement("Result", "every cell that ran passes")
         elif ran and "pass" not in ran:
-            yield Statement(
-                "Result", "nothing passes" if self.findings.complete else "nothing has passed so far"
-            )
+            yield Statement("Result", "nothing passes" if self.findings.complete else "nothing has passed so far")
 
     def _boundary(self, boundary: Boundary) -> Statement:
         sides = self.cell(boundary.before).behaviour, self.cell(boundary.after).behaviour
         moved = [name for name in boundary.before if boundary.before[name] != boundary.after[name]]
         seen = " and ".join(
-            f"{n} {self.band(n, (boundary.before[n],))} -> {self.band(n, (boundary.after[n],))}"
-            for n in moved
+            f"{n} {self.band(n, (boundary.before[n],))} -> {self.band(n, (boundary.after[n],))}" for n in moved
         )
         others = [culprit for culprit in boundary.culprits if culprit.name not in moved]
         partners = [
@@ -186,9 +177,7 @@ class Story:
             lead = " and ".join(map(change, others))
             text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
         if boundary.holes:
-            text += (
-                f"; somewhere in this bracket, as {self.versions(boundary.axis, boundary.holes)} cannot tell"
-            )
+            text += f"; somewhere in this bracket, as {self.versions(boundary.axis, boundary.holes)} cannot tell"
         if boundary.confidence is not None:
             text += f"; confidence {boundary.confidence:.1%}"
         return Statement(boundary.change.capitalize(), text)
@@ -203,11 +192,7 @@ class Story:
 def change(culprit: Culprit) -> str:
     if culprit.before and culprit.after:
         return f"{culprit.name} {culprit.before} -> {culprit.after}"
-    return (
-        f"{culprit.name} {culprit.after} added"
-        if culprit.after
-        else f"{culprit.name} {culprit.before} removed"
-    )
+    return f"{culprit.name} {culprit.after} added" if culprit.after else f"{culprit.name} {culprit.before} removed"
 
 
 def combination(versions: dict[str, str]) -> str:
@@ -216,8 +201,4 @@ def combination(versions: dict[str, str]) -> str:
 
 def _at_most(count: int, statements: list[Statement]) -> list[Statement]:
     rest = len(statements) - count
-    return (
-        statements
-        if rest < 2
-        else [*statements[:count], Statement("", f"and {rest} more; --format json has all")]
-    )
+    return statements if rest < 2 else [*statements[:count], Statement("", f"and {rest} more; --format json has all")]

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from vbisect.model.findings import Findings
-from vbisect.reports.folding import Block, Folded, Folder
+from vbisect.reports.folding import Block, Folded, foldings
 from vbisect.reports.story import Statement, Story
 
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
@@ -39,9 +39,7 @@ def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False
 
 def paint(lines: Iterable[Text], *, colour: bool) -> str:
     file = io.StringIO()
-    console = Console(
-        file=file, force_terminal=colour, color_system="standard" if colour else None, soft_wrap=True
-    )
+    console = Console(file=file, force_terminal=colour, color_system="standard" if colour else None, soft_wrap=True)
     for line in lines:
         line.rstrip()
         console.print(line)
@@ -74,17 +72,15 @@ def _heading(story: Story, width: int) -> list[Text]:
 
 
 def _table(story: Story, width: int) -> list[Text]:
-    folder, tried = Folder(story.findings), []
-    for axis in folder.column_axes():
-        tried.append(folded := folder.fold(axis))
+    tried = []
+    for folded in foldings(story.findings):
+        tried.append(folded)
         for joint in ("-", "\n-"):
             lines = _spelled_out(story, folded, joint)
-            if max(map(len, lines)) <= width or not axis:
-                bands = [(axis or "", band) for band in folded.columns]
-                bands += [pair for row in folded.rows for pair in zip(folded.row_axes, row.bands)]
-                key = story.key(bands, [block for row in folded.rows for block in row.blocks])
-                return [*lines, *_aside(key, width)]
-    return _compact(story, min(tried, key=lambda folded: len(folded.columns)), width)
+            if max(map(len, lines)) <= width or not folded.column_axis:
+                return [*lines, *_aside(story.key(folded), width)]
+    exact = [folded for folded in tried if not any(block.has_holes for block in folded.blocks)]
+    return _compact(story, min(exact, key=lambda folded: len(folded.columns)), width)
 
 
 def _spelled_out(story: Story, folded: Folded, joint: str) -> list[Text]:
@@ -117,24 +113,18 @@ def _compact(story: Story, folded: Folded, width: int) -> list[Text]:
     across = max(10, (width - margin) // 2)
     lines = []
     for start in range(0, len(folded.columns), across):
-        numbers = [
-            str(number + 1).rjust(len(str(len(folded.columns)))) for number in range(len(folded.columns))
-        ]
+        numbers = [str(number + 1).rjust(len(str(len(folded.columns)))) for number in range(len(folded.columns))]
         lines.append(plain(" " * margin + axis, "bold"))
         for digits in zip(*numbers[start : start + across]):
             lines.append(plain(" " * margin + " ".join(digits), "bold"))
         lines[-1] = Text.assemble(labels[0], lines[-1][len(labels[0]) :])
         for label, row in zip(labels[1:], folded.rows):
-            marks = [
-                plain(_mark(story, block), _style(block)) for block in row.blocks[start : start + across]
-            ]
+            marks = [plain(_mark(story, block), _style(block)) for block in row.blocks[start : start + across]]
             lines.append(Text.assemble(label, " " * (margin - len(label)), Text(" ").join(marks)))
-    columns = "  ".join(f"{number}={story.band(axis, band)}" for number, band in enumerate(folded.columns, 1))
-    holes = [f"{mark} {kind}" for kind, mark in _MARKS.items() if story.kinds[kind]]  # type: ignore[index]
-    forced = ["! pass, forced"] if any(block.forced for row in folded.rows for block in row.blocks) else []
-    key = "; ".join(
-        ["+ pass, some run", ". pass, inferred", "A fails, some run", "a fails, inferred", *forced, *holes]
-    )
+    columns = [f"{number}: {story.band(axis, band)}" for number, band in enumerate(folded.columns, 1)]
+    key = ["+ pass, some run", ". pass, inferred", "A fails, some run", "a fails, inferred"]
+    key += ["! pass, forced"] * any(block.forced for block in folded.blocks)
+    key += [f"{mark} {kind}" for kind, mark in _MARKS.items() if kind in story.kinds]
     return [*lines, *_aside(columns, width), *_aside(key, width)]
 
 
@@ -168,5 +158,11 @@ def _aligned(table: list[list[Text]]) -> list[Text]:
     ]
 
 
-def _aside(text: str, width: int) -> list[Text]:
-    return [plain(line, "dim") for line in textwrap.wrap(text, width, break_on_hyphens=False)]
+def _aside(parts: Iterable[str], width: int) -> list[Text]:
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1]) + len(part) + 3 <= width:
+            lines[-1] += f"   {part}"
+        else:
+            lines += textwrap.wrap(part, width)
+    return [plain(line, "dim") for line in lines]

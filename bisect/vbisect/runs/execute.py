@@ -25,9 +25,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes) -> Run:
         return Run(127, 0, repro.timeout, stopped="missing")
     variables, junit = dict(launch.variables), launch.scratch / "junit.xml"
     # A variable reaches pytest behind a wrapper script too.
-    options = (
-        f"--junitxml={shlex.quote(str(junit))} --rootdir=. --confcutdir={shlex.quote(str(launch.scratch))}"
-    )
+    options = f"--junitxml={shlex.quote(str(junit))} --rootdir=. --confcutdir={shlex.quote(str(launch.scratch))}"
     variables["PYTEST_ADDOPTS"] = f"{options} {variables.get('PYTEST_ADDOPTS', '')}"
     (launch.scratch / "pytest.ini").touch()  # ends pytest's climb in search of settings
     before = {path: digest_of(path) for path in repro.outside}

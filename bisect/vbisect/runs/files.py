@@ -22,9 +22,7 @@ def walk(folder: str) -> Iterator[str]:
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if name not in _NEVER_INPUT and not name.startswith("."))
-        yield from (
-            os.path.join(parent, name) for name in sorted(names) if not name.startswith("vbisect-results.")
-        )
+        yield from (os.path.join(parent, name) for name in sorted(names) if not name.startswith("vbisect-results."))
 
 
 def digest_of(path: str) -> str:

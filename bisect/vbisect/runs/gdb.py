@@ -28,8 +28,11 @@ def native_frames(repro: Repro, launch: Launch, processes: Processes) -> tuple[s
         return ()
     argv = launch.argv
     with open(argv[0], "rb") as program:
-        if program.read(2) == b"#!":
-            argv = [*os.fsdecode(program.readline()).split(), *argv]
+        head = os.fsdecode(program.read(300))
+    if head.startswith("#!/bin/sh\n'''exec'"):  # a console script, which finds its Python through the shell
+        argv = [os.path.join(os.path.dirname(argv[0]), "python"), *argv]
+    elif head.startswith("#!"):
+        argv = [*head[2:].splitlines()[0].split(), *argv]
     commands = ["set width 0", "set print frame-arguments none", "handle SIGPIPE nostop", "run", "bt 40"]
     finished = processes.run(
         [gdb, "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set auto-load off",

@@ -23,20 +23,7 @@ from vbisect.runs.files import MOST_FILES, digest_of, is_report, walk
 _SMALL = 1 << 20
 _MOST_BYTES = 256 << 20  # in one folder that a repro merely mentions
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
-_NAMES_OTHERS = (
-    ".sh",
-    ".bash",
-    ".json",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".ini",
-    ".cfg",
-    ".txt",
-    ".xml",
-    ".csv",
-    "",
-)
+_NAMES_OTHERS = (".sh", ".bash", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml", ".csv", "")
 
 
 class Inputs:
@@ -70,9 +57,7 @@ class Inputs:
 
     def missed(self, run: Run) -> list[str]:
         """Files of the user's that a failed run looked for in vain."""
-        names = [
-            name for name in set(mentions.missed_paths(f"{run.stdout}\n{run.stderr}")) if name.strip("./")
-        ]
+        names = [name for name in set(mentions.missed_paths(f"{run.stdout}\n{run.stderr}")) if name.strip("./")]
         ours = [name for name in names if not os.path.isabs(name) and not self._is_subject(name)]
         paths = {os.path.normpath(os.path.join(root, name)) for root in self._roots for name in ours}
         return sorted(path for path in paths - self._outputs if os.path.exists(path) and not self._has(path))
@@ -176,9 +161,7 @@ class Inputs:
             name.encode()
         except (OSError, UnicodeError) as error:
             if asked:
-                raise InputError(
-                    f"cannot read it: {error}", "check its name and permissions", ascii(name)
-                ) from None
+                raise InputError(f"cannot read it: {error}", "check its name and permissions", ascii(name)) from None
             return False
         digest = digest_of(path) if content is None else hashlib.sha256(content).hexdigest()
         stamp = (status.st_size, status.st_mtime_ns)

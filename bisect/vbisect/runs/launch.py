@@ -38,12 +38,7 @@ class Launch:
 
 def activated(root: Path, variables: dict[str, str]) -> dict[str, str]:
     path = os.pathsep.join([str(executables(root)), variables["PATH"]])
-    return variables | {
-        "VIRTUAL_ENV": str(root),
-        "PATH": path,
-        "PYTHONNOUSERSITE": "1",
-        "PYTHONFAULTHANDLER": "1",
-    }
+    return variables | {"VIRTUAL_ENV": str(root), "PATH": path, "PYTHONNOUSERSITE": "1", "PYTHONFAULTHANDLER": "1"}
 
 
 @contextlib.contextmanager

@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 
 _LITERAL = re.compile(r"""(?=(["'])([^"'\n]{1,300})\1)""")
-_IMPORT = re.compile(
-    r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|[^\n;#]+)", re.MULTILINE
-)
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|[^\n;#]+)", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[\d.]*[sdr]")
 _WORD = re.compile(r"[\w./\\*~+@-]{1,300}")
 _LISTS_FOLDER = re.compile(

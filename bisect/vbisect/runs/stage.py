@@ -22,9 +22,7 @@ def stage(repro: Repro, root: Path, modules: Collection[str]) -> Path:
         if (module := _shadowed(file.path, paths, modules)) and os.path.normpath(file.path) not in named:
             continue
         if module == PurePosixPath(file.path).stem:
-            raise InputError(
-                f"it would be imported in place of the package `{module}`", "rename it", file.path
-            )
+            raise InputError(f"it would be imported in place of the package `{module}`", "rename it", file.path)
         _copy(file, Path(os.path.normpath(folder / file.path)))
     return folder
 

@@ -42,9 +42,7 @@ def advise(
         for *first, last in itertools.permutations(turns, count) if count < _MOST_AXES or not found else ():
             for fixed in itertools.product(*(_halves(axis, turns[axis]) for axis in first)):
                 for limit in adviser.limits(last, adviser.allowed(fixed)):
-                    found.setdefault(
-                        adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit]))
-                    )
+                    found.setdefault(adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit])))
 
     def is_redundant(kept: Mask) -> bool:
         return len(found[kept]) > 1 and any(other != kept and kept & other == kept for other in found)
@@ -76,9 +74,7 @@ class _Adviser(NamedTuple):
     def allowed(self, limits: Sequence[Limit]) -> Mask:
         grid, mask = self.terrain.grid, self.terrain.grid.everything
         for axis, low, high, excluded in limits:
-            mask &= grid.span(axis, low or 0, grid.shape[axis] if high is None else high) & ~grid.slabs(
-                axis, excluded
-            )
+            mask &= grid.span(axis, low or 0, grid.shape[axis] if high is None else high) & ~grid.slabs(axis, excluded)
         return mask
 
     def limits(self, axis: int, within: Mask) -> Iterator[Limit]:
@@ -107,16 +103,12 @@ class _Adviser(NamedTuple):
 
     def _is_dense(self, axis: int, gap: range) -> bool:
         """`!=` would let in any release that the axis skips."""
-        return all(
-            self._successor(axis, index - 1) == self.terrain.labels[axis][index] for index in (*gap, gap.stop)
-        )
+        return all(self._successor(axis, index - 1) == self.terrain.labels[axis][index] for index in (*gap, gap.stop))
 
 
 def _halves(axis: int, turns: Sequence[int]) -> list[Limit]:
     return [
-        half
-        for turn in sorted(turns)[-_MOST_TURNS:]
-        for half in (Limit(axis, turn, None), Limit(axis, None, turn - 1))
+        half for turn in sorted(turns)[-_MOST_TURNS:] for half in (Limit(axis, turn, None), Limit(axis, None, turn - 1))
     ]
 
 

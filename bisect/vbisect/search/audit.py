@@ -20,9 +20,7 @@ class Audit(NamedTuple):
     cut_short: bool
 
 
-def audit(
-    grid: Grid, regions: Mapping[Outcome, Mask], corners: set[Cell], seen: Seen, *, every_version: bool
-) -> Audit:
+def audit(grid: Grid, regions: Mapping[Outcome, Mask], corners: set[Cell], seen: Seen, *, every_version: bool) -> Audit:
     """Each version believed to pass, with the oldest partners that it is believed to pass with.
 
     Versions believed to be holes are tried too, or with `every_version`, all that never ran.
@@ -55,10 +53,7 @@ def _oldest_partners(grid: Grid, mask: Mask, axis: int) -> dict[int, Cell]:
 
 def _widest_first(lines: list[list[Cell]], seen: Seen) -> Iterator[Cell]:
     stretches = [
-        list(stretch)
-        for line in lines
-        for tried, stretch in itertools.groupby(line, seen.__contains__)
-        if not tried
+        list(stretch) for line in lines for tried, stretch in itertools.groupby(line, seen.__contains__) if not tried
     ]
     heap = sorted((-len(stretch), stretch) for stretch in stretches)
     while heap:

@@ -89,9 +89,7 @@ def _closest_disagreement(cells: list[Cell], seen: Seen) -> tuple[Cell, Cell]:
     return one, other
 
 
-def _probes(
-    terrain: Terrain, one: Cell, other: Cell, between: Mask, known_cuts: set[Cut], count: int
-) -> list[Cell]:
+def _probes(terrain: Terrain, one: Cell, other: Cell, between: Mask, known_cuts: set[Cut], count: int) -> list[Cell]:
     """Cells between two that disagree, the most telling first."""
     differing = [axis for axis in terrain.grid.axes if one[axis] != other[axis]]
     if len(differing) > 1:
@@ -102,9 +100,7 @@ def _probes(
 
     (axis,) = differing
     indexes = range(one[axis] + 1, other[axis] + 1)
-    odds = [
-        _KNOWN_CUT_ODDS if (axis, index) in known_cuts else terrain.odds[axis][index] for index in indexes
-    ]
+    odds = [_KNOWN_CUT_ODDS if (axis, index) in known_cuts else terrain.odds[axis][index] for index in indexes]
     below = dict(zip(indexes, itertools.accumulate(odds)))
     shares = [1 / 2, *(part / (count + 1) for part in range(1, count + 1))]
     picks = [min(indexes[:-1], key=lambda i: abs(below[i] - share * below[indexes[-1]])) for share in shares]

@@ -25,15 +25,11 @@ class DeclaringAxis(NamedTuple):
     requires: Sequence[Sequence[Requirement]]  # of each version
 
 
-def conflicts(
-    grid: Grid, axes: Mapping[str, DeclaringAxis], stated: Sequence[Requirement]
-) -> Iterator[Conflict]:
+def conflicts(grid: Grid, axes: Mapping[str, DeclaringAxis], stated: Sequence[Requirement]) -> Iterator[Conflict]:
     """`stated` are the user's own requirements and constraints, which hold in every cell."""
     demands: dict[str, list[tuple[str, SpecifierSet, Mask]]] = {}
     for requirement in stated:
-        demands.setdefault(requirement.name, []).append(
-            ("the matrix", requirement.specifier, grid.everything)
-        )
+        demands.setdefault(requirement.name, []).append(("the matrix", requirement.specifier, grid.everything))
     for name, axis in axes.items():
         asking: dict[tuple[str, SpecifierSet], list[int]] = {}
         for index, requires in enumerate(axis.requires):
@@ -43,9 +39,7 @@ def conflicts(
         for (needed, specifier), indexes in asking.items():
             cells = grid.slabs(axis.position, indexes)
             if partner := axes.get(needed):
-                refused = [
-                    i for i, v in enumerate(partner.versions) if not specifier.contains(v, prereleases=True)
-                ]
+                refused = [i for i, v in enumerate(partner.versions) if not specifier.contains(v, prereleases=True)]
                 if forbidden := cells & grid.slabs(partner.position, refused):
                     yield Conflict(forbidden, f"{name} needs {needed}{specifier}", forceable=True)
             else:
@@ -54,6 +48,4 @@ def conflicts(
     for needed, wishes in demands.items():
         for (one, first, cells), (other, second, more) in itertools.combinations(wishes, 2):
             if one != other and (first & second).is_unsatisfiable() and cells & more:
-                yield Conflict(
-                    cells & more, f"{one} needs {needed}{first}, but {other} needs {needed}{second}", False
-                )
+                yield Conflict(cells & more, f"{one} needs {needed}{first}, but {other} needs {needed}{second}", False)

@@ -35,7 +35,8 @@ def find_edges(
         else:
             solid[outcome] = mask
 
-    edges, wanted = [], []
+    edges: list[Edge] = []
+    wanted: list[Cell] = []
     observed = grid.mask(seen)
     for axis, low, high, extent in _changes(grid, tuple(solid.values()), gaps):
         anchored = extent & (observed | observed << (high - low) * grid.strides[axis])

@@ -22,8 +22,7 @@ class Grid:
         self.strides = tuple(math.prod(shape[axis + 1 :]) for axis in self.axes)
         self.everything: Mask = (1 << self.size) - 1
         self._line_starts = [
-            self._from_positions(range(0, self.size, stride * length))
-            for stride, length in zip(self.strides, shape)
+            self._from_positions(range(0, self.size, stride * length)) for stride, length in zip(self.strides, shape)
         ]
 
     def __iter__(self) -> Iterator[Cell]:

@@ -68,9 +68,7 @@ def survey(
         unseen = grid.positions(terrain.runnable & ~grid.mask(seen))
         wanted += map(grid.cell, itertools.islice(unseen, 2 * strategy.width))
     elif strategy.effort == "audit" or not reproduced:
-        believed = {
-            o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches
-        }
+        believed = {o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches}
         puzzled = PASS not in seen.values() or not reproduced
         checks = audit(grid, believed, parts.corners, seen, every_version=puzzled)
         if searching:
@@ -103,9 +101,7 @@ def survey(
     )
 
 
-def _doubts(
-    evidence: Evidence, edges: list[Edge], parts: Partition, strategy: Strategy
-) -> tuple[list[Cell], int]:
+def _doubts(evidence: Evidence, edges: list[Edge], parts: Partition, strategy: Strategy) -> tuple[list[Cell], int]:
     """Cells to run again, and the passes in a row that make a pass trustworthy."""
     sides = list(dict.fromkeys(cell for edge in edges for cell in (edge.before, edge.after)))
     failures, passes = repeats.failure_counts(evidence.values())

@@ -44,9 +44,7 @@ class Git:
             return None
         others = self(folder, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
         built = re.compile(r"__pycache__/|\.egg-info/|^(build|dist|\.venv)/")
-        return [
-            name for name in tracked.stdout.split("\0") + [n for n in others if not built.search(n)] if name
-        ]
+        return [name for name in tracked.stdout.split("\0") + [n for n in others if not built.search(n)] if name]
 
     def borrow_history(self, folder: Path, target: Path) -> Path:
         """An empty work tree with the folder's history, if it has one. Returns its counterpart there."""
@@ -71,9 +69,7 @@ class Repository:
         if is_local:
             found = git.attempt(Path(location), "rev-parse", "--absolute-git-dir")
             if found.status:
-                raise InputError(
-                    f"`{location}` is not a git repository: {found.tail(1)}", "name a clone, or a URL"
-                )
+                raise InputError(f"`{location}` is not a git repository: {found.tail(1)}", "name a clone, or a URL")
             # Read in place, so that references such as `HEAD~3` and `origin/main` mean what they do there.
             self._path = Path(found.stdout.strip())
             return
@@ -84,11 +80,7 @@ class Repository:
                 self._path.mkdir(parents=True)
                 git(self._path, "init", "--quiet", "--bare")
             if not offline:  # by URL, so that no login is written into the mirror's settings
-                wanted = (
-                    "+HEAD:refs/heads/vbisect-head",
-                    "+refs/heads/*:refs/heads/*",
-                    "+refs/tags/*:refs/tags/*",
-                )
+                wanted = ("+HEAD:refs/heads/vbisect-head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
                 git(self._path, "fetch", "--quiet", "--no-write-fetch-head", "--", location, *wanted)
                 git(self._path, "symbolic-ref", "HEAD", "refs/heads/vbisect-head")
 
@@ -122,9 +114,7 @@ class Repository:
         parents = {commit: rest for commit, *rest in map(str.split, rows.splitlines())}
         line = [descendant]
         while line[-1] != ancestor:
-            line.append(
-                next(parent for parent in parents[line[-1]] if parent in parents or parent == ancestor)
-            )
+            line.append(next(parent for parent in parents[line[-1]] if parent in parents or parent == ancestor))
         return line[::-1]
 
     def check_out(self, commit: str, target: Path) -> Path:

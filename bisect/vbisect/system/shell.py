@@ -43,9 +43,7 @@ def neutral_variables() -> dict[str, str]:
 
 
 def interactive_variables() -> dict[str, str]:
-    return {
-        name: value for name, value in os.environ.items() if _TERMINAL.fullmatch(name)
-    } | neutral_variables()
+    return {name: value for name, value in os.environ.items() if _TERMINAL.fullmatch(name)} | neutral_variables()
 
 
 def tool_variables() -> dict[str, str]:
