@@ -41,10 +41,11 @@ commands:
 def command_parser(name: str) -> argparse.ArgumentParser:
     summary, usage, examples, add_flags = COMMANDS[name]
     shown = "\n".join(f"  vbisect {name} {example}" for example in examples)
+    purpose = f"{summary[0].upper()}{summary[1:]}."
     parser = _Parser(
         prog=f"vbisect {name}",
         usage=argparse.SUPPRESS,
-        description=f"example:\n{shown}\n\n{summary[0].upper()}{summary[1:]}.\n\nusage: vbisect {name} [FLAG...] {usage}",
+        description=f"example:\n{shown}\n\n{purpose}\n\nusage: vbisect {name} [FLAG...] {usage}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

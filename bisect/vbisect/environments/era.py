@@ -37,7 +37,7 @@ class Era:
         return self.extended.get(name, self.request.cutoff)
 
     def is_out(self, release: Release) -> bool:
-        return release.uploaded is None or release.uploaded <= self.cutoff(release.name)
+        return release.uploaded is None or release.uploaded < self.cutoff(release.name)
 
     def releases(self, name: str) -> list[Release]:
         return [release for release in self.catalog.releases(name) if self.is_out(release)]
@@ -50,7 +50,7 @@ class Era:
         file = self.fit(release).file
         if file is None or self.request.cutoff is None or release.name in self.exempt:
             return False
-        return file.uploaded is None or file.uploaded > self.request.cutoff
+        return file.uploaded is None or file.uploaded >= self.request.cutoff
 
     def extend(self, name: str) -> bool:
         """Let later releases in: the next that installs, then all. Upload times can lie."""

@@ -15,6 +15,7 @@ from vbisect.environments.seal import Distribution, distributions
 from vbisect.environments.uv_resolver import metadata_settings
 from vbisect.errors import MachineError
 from vbisect.index.catalog import Catalog
+from vbisect.index.config import local_path
 from vbisect.model.environment import Environment, Hole, Unavailable
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.release import Declared
@@ -79,11 +80,27 @@ class Installer:
             return result
         mended = {(name, environment.packages[name]): Declared() for name in environment.mended}
         (root / "uv.toml").write_text("\n".join(metadata_settings(mended)), encoding="utf-8")
-        pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
+        lines = [
+            files[name].as_uri() if name in files else self._line(name, v, environment)
+            for name, v in environment.packages.items()
+        ]
+        (root / "pins.txt").write_text("\n".join(lines), encoding="utf-8")
         command = ("pip", "install", "--python", root, "--no-deps", "--only-binary=:all:", "--link-mode=hardlink")
         # The versions are exact, so the cache cannot lead to others; the network is only for what it lacks.
         for reach in (["--offline"], [], ["--refresh"])[: 1 if self._catalog.indexes.offline else 3]:
-            result = self._uv(*command, *reach, *self._catalog.indexes.uv_flags(), *pins, config=root / "uv.toml")
-            if result.status == 0 or (not reach and "No solution found" not in result.stderr):
+            result = self._uv(
+                *command, *reach, *self._catalog.indexes.uv_flags(), "-r", root / "pins.txt", config=root / "uv.toml"
+            )
+            if result.status == 0 or (not reach and not re.search("No solution found|Hash mismatch", result.stderr)):
                 break
         return result
+
+    def _line(self, name: str, version: str, environment: Environment) -> str:
+        """uv's cache goes by name and version, and would hand out the old content of a rebuilt wheel."""
+        release = self._catalog.release(name, version)
+        wheels = [file for file in release.files if file.is_wheel] if release else []
+        if local := [file for file in wheels if local_path(file.url) and file.digest == environment.digests[name]]:
+            return local[0].url
+        usable = [file for file in wheels if environment.python.tag_ranks.keys() & file.tags]
+        hashes = [f"--hash=sha256:{file.digest}" for file in usable] if all(file.is_hashed for file in usable) else []
+        return " ".join([f"{name}=={version}", *hashes])

@@ -28,7 +28,7 @@ def parse(text: Text) -> dict[str, Any]:
     except ParseError as error:
         cause = re.sub(r" at line \d+ col \d+$", "", str(error))
         line = min(error.line, text.content.rstrip().count("\n") + 1)
-        raise InputError(f"this is not valid TOML: {cause}", _hint(text, line), f"{text.name}:{line}") from None
+        raise InputError(f"this is not valid TOML: {cause}", _hint(text, line, cause), f"{text.name}:{line}") from None
     except (TOMLKitError, ValueError, RecursionError) as error:
         repeated = re.search(r'Key "(.+)" already exists', str(error))
         lines = list(_key_pattern(repeated[1]).finditer(text.content)) if repeated else []
@@ -70,8 +70,10 @@ def _check_nesting(text: Text) -> None:
             raise InputError(message, "look for brackets that are never closed", text.at(match.start()))
 
 
-def _hint(text: Text, number: int) -> str:
+def _hint(text: Text, number: int, cause: str) -> str:
     line = text.content.split("\n")[number - 1].strip()[:100]
+    if "already exists" in cause:
+        return "give each key once"
     if re.search("[“”‘’]", line):
         return f"`{line}` has curly quotes; use straight ones"
     if re.search(r"==|[<>]=?\s*\d", re.sub(_STRING_OR_COMMENT, "", line)):

@@ -71,7 +71,7 @@ class Catalog:
         path = self._cache.downloads / fingerprint(file.digest) / file.name
         if not path.exists():
             content = self._web.get(file.url).content
-            if re.fullmatch("[0-9a-f]{64}", file.digest) and hashlib.sha256(content).hexdigest() != file.digest:
+            if file.is_hashed and hashlib.sha256(content).hexdigest() != file.digest:
                 raise MachineError(f"{file.name} arrived damaged: its hash is not the index's", "try again")
             write_atomically(path, content)
         return path

@@ -20,9 +20,9 @@ from vbisect.model.repro import Repro
 from vbisect.outcomes import crashes
 from vbisect.outcomes.observation import Observation
 from vbisect.redaction import anonymize, is_secret_name
-from vbisect.search import repeats
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell, Mask, moved
+from vbisect.search.repeats import Rate
 from vbisect.search.terrain import Terrain
 from vbisect.system.uv import uv_version
 
@@ -143,7 +143,7 @@ def command_line(environment: Environment, repro: Repro) -> str:
 def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> Boundary:
     terrain, (axis, before, after, _) = search.terrain, edge
     tallies = search.evidence[before], search.evidence[after]
-    failures, passes = repeats.failure_counts(search.evidence.values())
+    rate = Rate.of(search.evidence.values(), search.strategy.repeat)
     streak = next((tally.runs for tally in tallies if tally.outcome.passed), 0)
     is_straight = moved(after, axis, before[axis]) == before
     return Boundary(
@@ -155,7 +155,7 @@ def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> 
         attributed=attribution.proven,
         holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
         where=_extent(search, edge) if is_straight else {},
-        confidence=round(1 - repeats.chance_of_luck(failures, passes, streak), 4) if failures and streak else None,
+        confidence=round(rate.confidence(streak), 4) if rate.failures and streak else None,
     )
 
 

@@ -57,7 +57,7 @@ def with_repro(
         inputs.collect(bare, [*matrix.inputs, *map(glob.escape, sorted(learnt))])
 
         def check_failure(run: Run, inputs: Inputs = inputs) -> None:
-            if missed := set(inputs.missed(run)) - learnt:
+            if missed := set(inputs.missed(run)) - learnt:  # noqa: B023 - one set throughout
                 raise _MissedInputs(missed)
             if (
                 bare.is_pytest

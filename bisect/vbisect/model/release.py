@@ -29,6 +29,10 @@ class File(msgspec.Struct, frozen=True, array_like=True):
         return self.name.endswith(".whl")
 
     @property
+    def is_hashed(self) -> bool:
+        return bool(re.fullmatch("[0-9a-f]{64}", self.digest))
+
+    @property
     def tags(self) -> tuple[str, ...]:
         return _expand_tags(*self.name[:-4].split("-")[-3:]) if self.is_wheel else ()
 

@@ -58,7 +58,8 @@ class Observation:
             if outcome.failed and self.environment:
                 versions = [*self.packages.values(), self.environment.python.version]
                 group = groups.setdefault(re.split(r":| at `", outcome.signature)[0], set())
-                group |= {outcome, outcome._replace(signature=_mask_versions(outcome.signature, versions))}
+                masked = outcome._replace(signature=_mask_versions(outcome.signature, versions))
+                group |= {outcome, masked, _gist(outcome), _gist(masked)}
         return list(groups.values())
 
 
@@ -75,7 +76,7 @@ def common_names(observations: Iterable[Observation]) -> dict[Outcome, Outcome]:
         if observation.environment and observation.environment.python.series < (3,):
             stackless.add(observation.outcome)
     names = {
-        outcome: min(group, key=lambda each: (_ANY_VERSION not in each.signature, each))
+        outcome: min(group, key=lambda each: (not each.failed, _ANY_VERSION not in each.signature, each))
         for outcome, group in groups.items()
         if len(group & seen) > 1
     }
@@ -90,6 +91,11 @@ def common_names(observations: Iterable[Observation]) -> dict[Outcome, Outcome]:
 def alike(one: Observation, other: Observation) -> bool:
     names = common_names([one, other])
     return names.get(one.outcome, one.outcome) == names.get(other.outcome, other.outcome)
+
+
+def _gist(outcome: Outcome) -> Outcome:
+    """Releases touch up their messages' punctuation. This links such signatures, and names none."""
+    return Outcome("unknown", outcome.kind + re.sub(r"[:.,;!](?= |$)|['\"`]", "", outcome.signature))
 
 
 def _mask_versions(signature: str, versions: list[str]) -> str:

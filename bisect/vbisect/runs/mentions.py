@@ -13,7 +13,8 @@ _LISTS_FOLDER = re.compile(
     r"\b(listdir|scandir|os\.walk)\((|['\"]\./?['\"]|os\.getcwd\(\))\)|(cwd\(\)|Path\((|'\.'|\"\.\")\)|\.parent)\.iterdir\("
 )
 _COMPLAINT = re.compile(
-    r"(?i)no such file|not found|n[o']t exist|(can ?not|can't|could not|couldn't|unable to|failed to) (open|find|load|read)"
+    r"(?i)no such file|not found|n[o']t exist"
+    r"|(can ?not|can't|could not|couldn't|unable to|failed to) (open|find|load|read)"
 )
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
 

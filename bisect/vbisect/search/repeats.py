@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from vbisect.model.outcome import Tally
 
 MOST_RUNS = 400
 # A rate is not worth much until it rests on this many failures.
 FAILURES_FOR_A_RATE = 8
-# A boundary may move several times before it rests, and each stop is a new chance of a false pass.
-_STOPS = 3
 
 
 def confirming_runs(seconds: float) -> int:
@@ -18,28 +18,39 @@ def confirming_runs(seconds: float) -> int:
     return 5 if seconds < 1 else 3 if seconds < 5 else 2
 
 
-def failure_counts(tallies: Iterable[Tally]) -> tuple[int, int]:
-    """Failures and passes of the cells that disagree with themselves.
+class Rate(NamedTuple):
+    """How often a flaky bug shows."""
 
-    Cells that always failed are left out, which errs toward a low rate and so toward more runs.
-    """
-    flaky = [tally for tally in tallies if tally.flaky]
-    return sum(tally.failures for tally in flaky), sum(tally.runs - tally.failures for tally in flaky)
+    failures: int
+    passes: int
+    cells: int
 
+    @classmethod
+    def of(cls, tallies: Iterable[Tally], repeat: int) -> Rate:
+        """From the cells that disagree with themselves.
 
-def chance_of_luck(failures: int, passes: int, streak: int) -> float:
-    """The chance that a cell with this bug passes `streak` times in a row.
+        Cells that always failed are left out, which errs toward a low rate and so toward more runs.
+        They count only if the user says that the repro is flaky, and no cell has shown it.
+        """
+        repeated = [tally for tally in tallies if tally.failures and tally.runs > 1]
+        flaky = [tally for tally in repeated if tally.flaky] or (repeated if repeat > 1 else [])
+        failures = sum(tally.failures for tally in flaky)
+        return cls(failures, sum(tally.runs for tally in flaky) - failures, len(flaky))
 
-    This is the beta-geometric tail, which allows for the rate itself being an estimate.
-    """
-    chance = float(_STOPS)
-    for run in range(1, streak + 1):
-        chance *= (passes + run) / (passes + run + failures)
-    return min(chance, 1.0)
+    def confidence(self, streak: int) -> float:
+        """That a cell which passed `streak` times in a row is free of the bug."""
+        return 1 - next(itertools.islice(self._chances_of_luck(), streak, None))
 
+    def passes_needed(self, confidence: float) -> int:
+        chances = zip(range(MOST_RUNS), self._chances_of_luck())
+        return next((streak for streak, chance in chances if chance <= 1 - confidence), MOST_RUNS)
 
-def passes_needed(failures: int, passes: int, confidence: float) -> int:
-    streak = 1
-    while streak < MOST_RUNS and chance_of_luck(failures, passes, streak) > 1 - confidence:
-        streak += 1
-    return streak
+    def _chances_of_luck(self) -> Iterator[float]:
+        """For streaks from 0: the beta-geometric tail, which allows for the rate being an estimate.
+
+        Each flaky cell was one more chance for luck to stop the boundary early, hence the factor.
+        """
+        chance = self.cells + 2.0
+        for run in itertools.count(1):
+            yield min(chance, 1.0)
+            chance *= (self.passes + run) / (self.passes + run + self.failures)

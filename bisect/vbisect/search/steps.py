@@ -104,19 +104,20 @@ def survey(
 def _doubts(evidence: Evidence, edges: list[Edge], parts: Partition, strategy: Strategy) -> tuple[list[Cell], int]:
     """Cells to run again, and the passes in a row that make a pass trustworthy."""
     sides = list(dict.fromkeys(cell for edge in edges for cell in (edge.before, edge.after)))
-    failures, passes = repeats.failure_counts(evidence.values())
-    if not failures:
-        return list(_unconfirmed(evidence, sides)), strategy.repeat
+    unconfirmed = list(_unconfirmed(evidence, sides))
+    rate = repeats.Rate.of(evidence.values(), strategy.repeat)
+    if not rate.failures or (unconfirmed and not rate.passes):
+        return unconfirmed, strategy.repeat
 
-    if failures < repeats.FAILURES_FOR_A_RATE:
+    if rate.failures < repeats.FAILURES_FOR_A_RATE:
         flaky = [cell for cell, t in sorted(evidence.items()) if t.flaky and t.runs < repeats.MOST_RUNS]
         if flaky:
             return flaky, strategy.repeat
-    needed = max(strategy.repeat, repeats.passes_needed(failures, passes, strategy.confidence))
+    needed = max(strategy.repeat, rate.passes_needed(strategy.confidence))
     # The corners of a passing box vouch for all of it, so they are held to the same standard.
     vouching = [*sides, *sorted(cell for cell in parts.corners if cell in evidence)]
     shaky = [cell for cell in vouching if evidence[cell].outcome.passed and evidence[cell].runs < needed]
-    return [*shaky, *_unconfirmed(evidence, sides)], needed
+    return [*shaky, *unconfirmed], needed
 
 
 def _unconfirmed(evidence: Evidence, sides: list[Cell]) -> Iterator[Cell]:

@@ -58,7 +58,7 @@ class Interpreters:
     def installed(self) -> list[Interpreter]:
         """The newest of each series, oldest series first."""
         found = [python for python in map(self._describe, _local_paths()) if python and _is_usual(python, ())]
-        by_series = {p.series: p for p in sorted(found[::-1], key=lambda p: Version(p.version))}
+        by_series = {p.series: p for p in sorted(found, key=lambda p: (Version(p.version), -found.index(p)))}
         return list(by_series.values())
 
     def _uv_paths(self) -> Iterator[str]:

@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.index import Index
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=120, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def index():
+    index = Index()
+    yield index
+    index.close()
+
+
+@pytest.fixture
+def project(tmp_path, index):
+    return Project(tmp_path, index.url)
+
+
+@pytest.fixture
+def real_project(tmp_path):
+    """Uses the index that this machine is set to."""
+    return Project(tmp_path)

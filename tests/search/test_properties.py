@@ -1,0 +1,92 @@
+"""Laws of the search and the advice, held to the exhaustive answer on generated grids."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.requirements import Requirement
+
+from tests.support.grids import World, releases, replay
+from vbisect.model.outcome import PASS
+from vbisect.search.advice import advise
+from vbisect.search.grid import Grid
+from vbisect.search.steps import Strategy
+
+
+@st.composite
+def worlds(draw, marks="AB.xs?", most_patches=5):
+    shape = draw(st.lists(st.integers(1, 7), min_size=1, max_size=3))
+    picture = dict.fromkeys(Grid(shape), ".")
+    for mark in draw(st.lists(st.sampled_from(marks), max_size=most_patches)):
+        spans = [sorted(draw(st.tuples(*[st.integers(0, length - 1)] * 2))) for length in shape]
+        picture |= {cell: mark for cell in picture if all(a <= i <= b for i, (a, b) in zip(cell, spans))}
+    return World.of({f"p{axis}": releases(length) for axis, length in enumerate(shape)}, picture.values())
+
+
+strategies = st.builds(Strategy, st.sampled_from(["quick", "audit", "all"]), width=st.sampled_from([1, 2, 8]))
+
+
+@given(worlds(), strategies)
+def test_it_stops_with_every_cell_placed_and_every_observation_kept(world, strategy):
+    grid = world.terrain.grid
+
+    result = replay(world.terrain, world.truth.get, strategy, most_rounds=5 * grid.size + 1)
+
+    assert not result.final.wanted
+    assert result.final.covers(world.terrain)
+    assert all(grid.has(result.final.regions[world.truth[cell]], cell) for cell in result.evidence)
+    assert all(grid.has(world.terrain.runnable, cell) for cell in result.evidence)
+
+
+@given(worlds(), strategies)
+def test_every_boundary_is_real(world, strategy):
+    grid = world.terrain.grid
+
+    result = replay(world.terrain, world.truth.get, strategy)
+
+    for _, before, after, _ in result.final.edges:
+        assert result.evidence[before].runs > 1 and result.evidence[after].runs > 1
+        assert world.truth[before] != world.truth[after]
+        assert not world.truth[before].is_hole and not world.truth[after].is_hole
+        if sum(a != b for a, b in zip(before, after)) == 1:
+            between = {grid.cell(position) for position in grid.positions(grid.box(before, after))} - {before, after}
+            assert all(world.truth[cell].is_hole for cell in between)
+    seen = {tally.outcome for tally in result.evidence.values() if not tally.outcome.is_hole}
+    assert bool(result.final.edges) == (len(seen) > 1)
+
+
+@given(worlds())
+def test_all_is_the_exhaustive_answer(world):
+    assert replay(world.terrain, world.truth.get, Strategy("all")).wrong_cells(world) == []
+
+
+@given(st.lists(st.integers(2, 9), min_size=1, max_size=3), st.data())
+def test_a_bug_that_reaches_a_corner_is_mapped_exactly(shape, data):
+    limits = [data.draw(st.tuples(st.integers(0, length - 1), st.booleans())) for length in shape]
+    picture = [".A"[all(i >= at if up else i <= at for i, (at, up) in zip(cell, limits))] for cell in Grid(shape)]
+    world = World.of({f"p{axis}": releases(length) for axis, length in enumerate(shape)}, picture)
+
+    assert replay(world.terrain, world.truth.get, Strategy("quick")).wrong_cells(world) == []
+
+
+@given(worlds(), strategies, st.integers(0, 30), st.randoms())
+def test_a_resumed_search_equals_an_unbroken_one(world, strategy, pause, dice):
+    stored = list(replay(world.terrain, world.truth.get, strategy, most_rounds=pause).evidence.items())
+    dice.shuffle(stored)
+
+    resumed = replay(world.terrain, world.truth.get, strategy, evidence=stored)
+
+    unbroken = replay(world.terrain, world.truth.get, strategy)
+    assert (resumed.evidence, resumed.final) == (unbroken.evidence, unbroken.final)
+
+
+@given(worlds(), st.sampled_from(["quick", "audit", "all"]))
+def test_advice_allows_a_pass_and_nothing_known_to_fail(world, effort):
+    terrain = world.terrain
+    final = replay(terrain, world.truth.get, Strategy(effort)).final
+    risky = sum(mask for outcome, mask in final.regions.items() if outcome.failed)
+    turns = {edge.axis: [e.after[e.axis] for e in final.edges if e.axis == edge.axis] for edge in final.edges}
+
+    for alternative in advise(terrain, final.regions.get(PASS, 0), risky, turns, {}):
+        needs = [Requirement(text) for text in alternative]
+        allowed = [cell for cell in terrain.grid if all(terrain.versions(cell)[n.name] in n.specifier for n in needs)]
+        assert not terrain.grid.mask(allowed) & risky
+        assert terrain.grid.mask(allowed) & final.regions[PASS]

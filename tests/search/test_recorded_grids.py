@@ -1,0 +1,22 @@
+import pytest
+
+from tests.support.grids import recorded, replay
+from vbisect.search.steps import Strategy
+
+WORLDS = recorded()
+
+
+@pytest.mark.parametrize("width", [1, 2, 8])
+@pytest.mark.parametrize("name", WORLDS)
+def test_no_cell_is_wrong(name, width):
+    world = WORLDS[name]
+
+    assert replay(world.terrain, world.truth.get, Strategy(width=width)).wrong_cells(world) == []
+
+
+@pytest.mark.parametrize(("effort", "budget"), [("audit", 590), ("quick", 345)])
+def test_few_cells_are_run(effort, budget):
+    results = [replay(world.terrain, world.truth.get, Strategy(effort)) for world in WORLDS.values()]
+
+    assert sum(world.terrain.runnable.bit_count() for world in WORLDS.values()) == 1448
+    assert sum(len(result.evidence) for result in results) <= budget

@@ -1,0 +1,86 @@
+import random
+
+import pytest
+
+from tests.support.grids import drawn, replay
+from vbisect.model.outcome import PASS, Outcome
+from vbisect.search.audit import AUDIT_LIMIT
+from vbisect.search.steps import Strategy
+
+
+def pairs(result):
+    return [(edge.before, edge.after) for edge in result.final.edges]
+
+
+@pytest.mark.parametrize(
+    ("picture", "expected"),
+    [
+        ("....AAAA", [(3, 4)]),
+        ("AAAA....", [(3, 4)]),
+        ("......??AAAA", [(5, 8)]),
+        ("......ssAAAA", [(5, 8)]),
+        ("...A........", [(2, 3), (3, 4)]),
+        ("..AAABBB..", [(1, 2), (4, 5), (7, 8)]),
+        ("ss..AAss", [(3, 4)]),
+        ("AAAAABAAAA", [(4, 5), (5, 6)]),
+        ("........", []),
+        ("????", []),
+    ],
+)
+def test_boundaries_of_one_axis(picture, expected):
+    world = drawn(picture)
+
+    result = replay(world.terrain, world.truth.get)
+
+    assert pairs(result) == [((before,), (after,)) for before, after in expected]
+    assert result.wrong_cells(world) == []
+
+
+def test_packages_that_move_in_step_still_get_a_boundary():
+    world = drawn(".xxx", "x.xx", "xxAx", "xxxA")
+
+    assert pairs(replay(world.terrain, world.truth.get)) == [((1, 1), (2, 2))]
+
+
+def test_failures_that_match_turns_away_are_holes():
+    world = drawn("...BBBAAA")
+
+    result = replay(world.terrain, world.truth.get, ignored=frozenset([Outcome("fail", "B")]))
+
+    assert pairs(result) == [((2,), (6,))]
+
+
+def test_quick_keeps_looking_while_everything_passes():
+    world = drawn("......A.........")
+
+    assert len(replay(world.terrain, world.truth.get, Strategy("quick")).final.edges) == 2
+
+
+def test_the_audit_stops_at_its_limit_and_says_so():
+    world = drawn("." * 200)
+
+    result = replay(world.terrain, world.truth.get)
+
+    assert len(result.evidence) == AUDIT_LIMIT + 2
+    assert result.final.audit_cut_short
+
+
+def test_a_known_bad_cell_goes_first_and_ends_the_search_if_it_passes():
+    world = drawn("......AAA")
+
+    result = replay(world.terrain, world.truth.get, Strategy(known_bad=(3,)))
+
+    assert list(result.evidence) == [(3,)]
+    assert result.final.known_bad_passed
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.6])
+def test_a_flaky_boundary_comes_to_rest_in_the_right_place(rate):
+    world, dice = drawn("." * 12 + "A" * 18), random.Random(1)
+
+    def run(cell):
+        return world.truth[cell] if dice.random() < rate else PASS
+
+    results = [replay(world.terrain, run, Strategy(repeat=4)) for _ in range(20)]
+
+    assert all(pairs(result) == [((11,), (12,))] for result in results)
