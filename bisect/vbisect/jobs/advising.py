@@ -54,13 +54,14 @@ def advice_for(search: Investigation, boundaries: Sequence[Boundary]) -> list[tu
         return plain
     pins = tuple(dict.fromkeys(itertools.chain(*cures.values())))
     rest = risky & ~sum(state.regions[outcome] for outcome in cures)
-    cured = [(*pins, *more) for more in advise(terrain, passing, rest, turns, successors)] if rest else [pins]
+    others = advise(terrain, passing, rest, turns, successors) if rest else [()]
+    cured = [(*pins, *more) for more in others if more not in plain]
     return (cured[:2] + plain)[:MOST_ALTERNATIVES]
 
 
 def _outsider(boundary: Boundary, axes: Sequence[str]) -> Culprit | None:
     """The package to pin at a boundary that the axes are innocent of."""
-    if not boundary.attributed or any(culprit.name in axes for culprit in boundary.culprits):
+    if not boundary.attributed or any(culprit.name in axes or culprit.comes_with for culprit in boundary.culprits):
         return None
     return next((each for each in boundary.culprits if each.before and each.after and each.before != each.after), None)
 

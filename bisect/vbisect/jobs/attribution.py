@@ -70,9 +70,13 @@ def attribute(
     culprits = []
     for move in found:
         leaders = sorted(movers(move, closures), key=lambda name: name not in suspects)
-        dragged = [_culprit(name, start, end) for name in sorted(move.difference(leaders))]
+        cause = next(
+            (s for s in suspects if s in closures and s not in leaders and (s in move or move <= closures[s])), ""
+        )
+        dragged = [_culprit(name, start, end) for name in sorted(move.difference(leaders, [cause]))]
         along = ", ".join(f"{each.name} {each.after or 'removed'}" for each in dragged)
-        culprits += [replace(_culprit(name, start, end), summary=along and f"which brings {along}") for name in leaders]
+        facts = {"comes_with": cause, "summary": along and f"which brings {along}"}
+        culprits += [replace(_culprit(name, start, end), **facts) for name in leaders]
     return Attribution(tuple(culprits), proven=True, moved=frozenset().union(*found))
 
 

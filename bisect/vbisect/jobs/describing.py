@@ -145,7 +145,8 @@ def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> 
     tallies = search.evidence[before], search.evidence[after]
     rate = Rate.of(search.evidence.values(), search.strategy.repeat)
     streak = next((tally.runs for tally in tallies if tally.outcome.passed), 0)
-    is_straight = moved(after, axis, before[axis]) == before
+    box = _box_around(search, edge) if moved(after, axis, before[axis]) == before else 0
+    spans = {other: terrain.grid.indexes(box, other) for other in terrain.grid.axes if other != axis and box}
     return Boundary(
         axis=terrain.names[axis],
         change=change_between(tallies[0].outcome, tallies[1].outcome),
@@ -154,28 +155,30 @@ def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> 
         culprits=attribution.culprits,
         attributed=attribution.proven,
         holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
-        where=_extent(search, edge) if is_straight else {},
+        where={terrain.names[i]: terrain.labels[i][span[0] : span[-1] + 1] for i, span in spans.items()},
+        holds_elsewhere=box not in (0, edge.extent),
         confidence=round(rate.confidence(streak), 4) if rate.failures and streak else None,
     )
 
 
-def _extent(search: Investigation, edge: Edge) -> dict[str, tuple[str, ...]]:
-    """The other axes' versions, around the observed pair, with which the same change holds."""
+def _box_around(search: Investigation, edge: Edge) -> Mask:
+    """The largest box around the observed pair in which the same change holds, wherever it can be seen."""
     terrain, grid, axis = search.terrain, search.terrain.grid, edge.axis
-    solid = sum(mask for outcome, mask in search.state.regions.items() if not outcome.is_hole)
-    unknown = terrain.runnable & ~sum(search.state.regions.values())
+    solid = terrain.runnable & ~sum(mask for outcome, mask in search.state.regions.items() if outcome.is_hole)
     shift = (edge.after[axis] - edge.before[axis]) * grid.strides[axis]
-    otherwise = (solid | unknown) & (solid | unknown) << shift & ~edge.extent
-    ends = [edge.after, edge.after]
-    for other, (side, step) in itertools.product(grid.axes, enumerate((-1, 1))):
-        while other != axis and 0 <= ends[side][other] + step < grid.shape[other]:
-            wider = moved(ends[side], other, ends[side][other] + step)
-            if grid.box(wider, ends[1 - side]) & otherwise:
-                break
-            ends[side] = wider
-    inside = grid.box(*ends) & edge.extent
-    spans = {other: grid.indexes(inside, other) for other in grid.axes if other != axis}
-    return {terrain.names[other]: terrain.labels[other][span[0] : span[-1] + 1] for other, span in spans.items()}
+    otherwise = solid & solid << shift & ~edge.extent
+
+    def grown(order: Iterable[int]) -> Mask:
+        ends = [edge.after, edge.after]
+        for other, (side, step) in itertools.product(order, enumerate((-1, 1))):
+            while other != axis and 0 <= ends[side][other] + step < grid.shape[other]:
+                wider = moved(ends[side], other, ends[side][other] + step)
+                if grid.box(wider, ends[1 - side]) & otherwise:
+                    break
+                ends[side] = wider
+        return grid.box(*ends) & edge.extent
+
+    return max(grown(grid.axes), grown(reversed(grid.axes)), key=int.bit_count)
 
 
 def cell_warnings(observations: Iterable[Observation]) -> list[str]:

@@ -59,6 +59,7 @@ class Culprit(Record, frozen=True):
     name: str
     before: str | None
     after: str | None
+    comes_with: str = ""
     released: str = ""
     summary: str = ""
     recovers: str = ""
@@ -76,6 +77,7 @@ class Boundary(Record, frozen=True):
     attributed: bool = False
     holes: tuple[str, ...] = ()
     where: dict[str, tuple[str, ...]] = {}
+    holds_elsewhere: bool = False
     confidence: float | None = None
 
 

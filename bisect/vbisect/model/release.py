@@ -83,7 +83,9 @@ class Release(msgspec.Struct, frozen=True, dict=True):
 
         source = next((file for file in files if not file.is_wheel), None)
         others = self._other_pythons(python)
-        if source and policy.allowed and (not others or self.name in policy.also):
+        # A lone `py2-none-any` wheel is a common slip in pure packages that run on Python 3 as well.
+        is_slip = all(tag.startswith("py2") and tag.endswith("-any") for file in self.files for tag in file.tags)
+        if source and policy.allowed and (not others or is_slip or self.name in policy.also):
             return Fit(source)
         if others:
             return Fit(None, f"{self} has no wheel for Python {python.short_version}, only for {others}")

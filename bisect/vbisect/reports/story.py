@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from vbisect.reports.folding import Band, Block, Folded
 _MOST_BOUNDARIES = 10
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
+_INTERPRETER = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
 _WORDS = {"fail": "FAIL", "crash": "CRASH", "timeout": "HANG", "uninstallable": "no install"}
 
 
@@ -66,7 +68,7 @@ class Story:
         word = self.word(block.outcome) + "!" * block.forced + "^" * block.has_holes
         if block.outcome.kind not in FAILURES | {"pass", "skip"} and not block.observed:
             return word
-        return f"{word if block.observed else f'({word.lower()})'} {block.observed}/{block.size}"
+        return f"{word if block.observed else f'({word})'} {block.observed}/{block.size}"
 
     def key(self, folded: Folded) -> list[str]:
         bands = [(folded.column_axis or "", band) for band in folded.columns]
@@ -103,7 +105,8 @@ class Story:
             for frames in [cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames][
                 :1
             ]:
-                yield Statement("", f"in {frames[0]}", frames[:1])
+                frame = next((frame for frame in frames if not _INTERPRETER.search(frame)), frames[0])
+                yield Statement("", f"in {frame}", (frame,))
             if flaky := [cell for cell in cells if cell.failures < cell.runs]:
                 most = max(flaky, key=lambda cell: cell.runs)
                 yield Statement("", f"flaky: {most.failures}/{most.runs} runs failed with {combination(most.versions)}")
@@ -166,7 +169,7 @@ class Story:
             for name, versions in boundary.where.items()
             if len(versions) < len(self.findings.axes[name])
         ]
-        context = f" with {' and '.join(partners)}" if partners else ""
+        context = f" with {' and '.join(partners)}{', among others' * boundary.holds_elsewhere}" if partners else ""
         turn = " -> ".join(self.letters.get(side, "pass") for side in sides)
         if not boundary.attributed and others:
             text = f"{seen}{context} ({turn}); not isolated: {', '.join(c.name for c in others)} changed too"
@@ -175,11 +178,14 @@ class Story:
             text = f"{seen}{together}{context} ({turn})"
         else:
             lead = " and ".join(map(change, others))
-            text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
+            if any(culprit.comes_with for culprit in others):
+                text = f"{lead} ({turn}), which comes with {seen}{context}"
+            else:
+                text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
         if boundary.holes:
-            text += f"; somewhere in this bracket, as {self.versions(boundary.axis, boundary.holes)} cannot tell"
+            text += f"; a bracket, since {self.versions(boundary.axis, boundary.holes)} could not be judged"
         if boundary.confidence is not None:
-            text += f"; confidence {boundary.confidence:.1%}"
+            text += f"; confidence {min(boundary.confidence, 0.999):.1%}"
         return Statement(boundary.change.capitalize(), text)
 
     def _advice(self) -> Iterator[Statement]:

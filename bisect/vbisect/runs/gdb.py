@@ -10,11 +10,10 @@ from vbisect.model.repro import Repro
 from vbisect.runs.launch import Launch
 from vbisect.system.processes import Processes
 
-_FRAME = re.compile(r"^#\d+ +(?:0x\w+ in )?(.+?) \(.*?\)(?: from (.+)| at (.+?):\d+)?$", re.MULTILINE)
+_FRAME = re.compile(r"^#\d+ +0x(\w+) in (.+?) \(", re.MULTILINE)
+_LIBRARY = re.compile(r"^0x(\w+) +0x(\w+) +(?:Yes|No)(?: \(\*\))? +(.+)$", re.MULTILINE)
 # Frames that only carry out an abort or a throw say nothing about its cause.
-_PLUMBING = re.compile(
-    r"lib(c|pthread|stdc\+\+|gcc_s)[.-]|sysdeps/|nptl/|stdlib/|assert/|^__(GI_|pthread_kill|assert|cxa_)"
-)
+_PLUMBING = re.compile(r"/lib(c|pthread|stdc\+\+|gcc_s)[.-]")
 _MOST_FRAMES = 8
 
 
@@ -33,19 +32,22 @@ def native_frames(repro: Repro, launch: Launch, processes: Processes) -> tuple[s
         argv = [os.path.join(os.path.dirname(argv[0]), "python"), *argv]
     elif head.startswith("#!"):
         argv = [*head[2:].splitlines()[0].split(), *argv]
-    commands = ["set width 0", "set print frame-arguments none", "handle SIGPIPE nostop", "run", "bt 40"]
+    commands = ["set width 0", "set print frame-arguments none", "set print frame-info location-and-address"]
+    commands += ["handle SIGPIPE nostop", "run", "bt 40", "info sharedlibrary"]
     finished = processes.run(
         [gdb, "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set auto-load off",
          *(word for command in commands for word in ("-ex", command)), "--args", *argv],
         env=launch.variables | {"SHELL": "/bin/sh"}, cwd=launch.folder,
         timeout=2 * repro.timeout + 30, memory=repro.max_memory and repro.max_memory + (1 << 30), limit=1 << 18,
     )  # fmt: skip
-    frames = _FRAME.findall(finished.stdout.rpartition("received signal")[2])
-    telling = [frame for frame in frames if not any(map(_PLUMBING.search, frame))] or frames
-    return tuple(
-        launch.scrub(f"{_short(function)} in {_place(library or source or argv[0], launch)}")
-        for function, library, source in telling[:_MOST_FRAMES]
-    )
+    report = finished.stdout.rpartition("received signal")[2]
+    libraries = [(range(int(start, 16), int(end, 16)), path) for start, end, path in _LIBRARY.findall(report)]
+    frames = [
+        (function, next((path for span, path in libraries if int(address, 16) in span), argv[0]))
+        for address, function in _FRAME.findall(report)
+    ]
+    telling = [frame for frame in frames if not _PLUMBING.search(frame[1])] or frames
+    return tuple(f"{_short(function)} in {_place(library, launch)}" for function, library in telling[:_MOST_FRAMES])
 
 
 def _short(function: str) -> str:

@@ -1,0 +1,197 @@
+"""No run sees another's traces, and nothing but the matrix decides what is tested."""
+
+import os
+import signal
+
+import psutil
+import pytest
+
+from tests.support.project import finish, unseen, wait_until
+
+
+@pytest.fixture(autouse=True)
+def _one_library(index):
+    index.series("lib", "..")
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_files_and_helpers_are_found_and_a_change_to_any_is_noticed(project):
+    files = {"model.onnx": "1", "data/2.txt": "1", "helpers/limit.py": "LIMIT = 1", "../up.txt": "1"}
+    for name, text in files.items():
+        project.write(name, text)
+    project.write(
+        "check.py",
+        "from helpers.limit import LIMIT\ndef check(*paths): assert {int(open(p).read()) for p in paths} == {LIMIT}",
+    )
+    project.set_up("lib = '1'", repro="from check import check\ncheck('model.onnx', f'data/{1 + 1}.txt', '../up.txt')")
+    assert project.run().picture == "."
+
+    for name, text in files.items():
+        project.write(name, text.replace("1", "2"))
+        assert project.run().picture == "F", name
+        project.write(name, text)
+    assert project.run().runs == 0
+
+
+def test_a_file_named_by_absolute_path_is_an_input_unless_the_repro_writes_it(project, tmp_path):
+    model, log = project.write("../model.bin", "good"), tmp_path / "log"
+    project.set_up(repro=f"open({str(log)!r}, 'a').write('x'); assert open({str(model)!r}).read() == 'good'")
+
+    assert (project.run().picture, project.run().runs) == ("..", 0)
+    model.write_text("bad")
+    assert project.run().picture == "FF"
+
+
+def test_a_file_with_a_computed_name_is_learnt_rather_than_blamed(project):
+    project.write("ab.bin", "")
+    project.set_up(repro="open(''.join(reversed('nib.ba')))")
+
+    assert project.run().picture == ".."
+    assert project.run().runs == 0
+
+
+def test_inputs_names_what_nothing_else_reveals(project):
+    project.write("ab.bin", "")
+    project.set_up(repro="import os; assert os.path.exists(''.join(reversed('nib.ba')))")
+
+    assert (project.run().picture, project.run("--inputs", "*.bin").picture) == ("FF", "..")
+
+
+def test_a_file_beside_the_script_is_found_from_another_folder(project):
+    project.set_up()
+    project.write("case/model.onnx", "")
+    project.write("case/go.py", "import os; open('model.onnx'); open(os.path.dirname(__file__) + '/model.onnx')")
+
+    assert project.json("run", "matrix.toml", "case/go.py").picture == ".."
+
+
+def test_reports_and_unrelated_files_void_nothing(project):
+    project.set_up(repro="import glob; glob.glob('*.json')")
+    project.run("-o", "report.json")
+    project.write("notes/unrelated.py", "")
+
+    assert project.run("-o", "another.json").runs == 0
+
+
+def test_what_a_run_creates_or_changes_reaches_nobody(project):
+    project.write("model.onnx", "pristine")
+    project.set_up(repro="""
+        import os, tempfile
+        for path in ("left.txt", os.path.join(tempfile.gettempdir(), "left.txt")):
+            open(path, "x").close()
+        assert open("model.onnx").read() == "pristine"
+        open("model.onnx", "w").write("spoilt")
+    """)  # fmt: skip
+
+    assert project.run("--repeat", "2").picture == ".."
+    assert sorted(os.listdir(project.folder)) == ["matrix.toml", "model.onnx", "repro.py"]
+    assert (project.folder / "model.onnx").read_text() == "pristine"
+
+
+def test_a_checkout_is_never_tested_in_place_of_its_releases(index, project):
+    index.publish("py-thing", "1.0", files={"thing/__init__.py": ""})
+    for shadow in ("lib.py", "thing/__init__.py", "src/lib/__init__.py"):
+        project.write(shadow, "raise SystemExit('the checkout')")
+    project.set_up("lib = '*'\npy-thing = '*'", repro="import sys; sys.path.insert(0, 'src'); import lib, thing")
+
+    assert project.run().picture == ".."
+    assert "rename it" in project.vbisect("run", "matrix.toml", "lib.py").stderr
+
+
+def test_a_repro_that_writes_into_site_packages_spoils_no_other_cell(index, project):
+    index.series("shared", ".")
+    project.set_up(settings="with = ['shared']", repro="""
+        import os, shared
+        assert not hasattr(shared, "SPOILT")
+        open(shared.__file__, "a").write("SPOILT = True")
+        open(shared.__file__ + ".new", "x")
+    """)  # fmt: skip
+
+    assert project.run("--repeat", "2").picture == ".."
+    project.write(
+        "repro.py", "import shared; assert not hasattr(shared, 'SPOILT'); open(shared.__file__ + '.new', 'x')"
+    )
+    assert project.run("--repeat", "2").picture == ".."
+
+
+def test_a_release_never_runs_anothers_bytecode(index, project):
+    for number in (1, 2, 3):
+        index.publish("same-size", f"{number}.0", f"assert {number} != 2")
+    project.set_up("same-size = '*'\nlib = '*'", repro="import same_size, lib")
+
+    assert project.run("--all", "-j1").picture == "..FF.."
+
+
+def test_settings_of_the_shell_and_of_parent_folders_change_nothing(project):
+    override = project.write("../override.txt", "lib==1.0")
+    project.write("../pyproject.toml", """
+        [tool.uv]
+        override-dependencies = ["lib==1.0"]
+        [tool.uv.pip]
+        output-file = "precious.txt"
+    """)  # fmt: skip
+    project.write("../elsewhere/lib.py", "VERSION = 'fake'")
+    project.set_up("lib = '2'", repro="import lib\nassert lib.VERSION == '2.0'\nassert False, 'asserts are on'")
+    shell = {"UV_OVERRIDE": str(override), "UV_EXCLUDE_NEWER": "2001-01-01", "PYTHONOPTIMIZE": "1"}
+
+    result = project.run(env=shell | {"PYTHONPATH": str(project.root / "elsewhere")})
+
+    assert result.signatures == ["AssertionError: asserts are on"]
+    assert not list(project.root.rglob("precious.txt"))
+
+
+def test_a_command_of_another_environment_is_not_run_in_the_cells_place(project):
+    tool = project.write("../bin/tool", f"#!{os.path.realpath(psutil.Process().exe())}\n")
+    tool.chmod(0o755)
+    project.set_up()
+
+    result = project.json("run", "matrix.toml", "--", "tool", env={"PATH": f"{tool.parent}:{os.environ['PATH']}"})
+
+    assert (result.picture, result.code) == ("ss", 3)
+
+
+@pytest.mark.parametrize("ending", ["exit", "timeout", "kill -9"])
+def test_no_process_outlives_its_run(project, tmp_path, ending):
+    record = tmp_path / "daemon"
+    project.set_up("lib = '1'", f"timeout = {3 if ending == 'timeout' else 600}", f"""
+        import os, time
+        if not os.fork():
+            os.setsid()
+            if os.fork():
+                os._exit(0)
+            open({unseen(record)}, "w").write(str(os.getpid()))
+            os.execve("/bin/sleep", ["sleep", "600"], {{}})
+        while not os.path.exists({unseen(record)}) or not os.path.getsize({unseen(record)}):
+            time.sleep(0.01)
+        time.sleep({0 if ending == "exit" else 600})
+    """)  # fmt: skip
+    process = project.start("run", "matrix.toml", "repro.py")
+    wait_until(lambda: record.exists() and record.read_text())
+    daemon = int(record.read_text())
+
+    if ending == "kill -9":
+        process.send_signal(signal.SIGKILL)
+    finish(process)
+
+    assert not is_running(daemon)
+
+
+def test_endless_output_is_cut_to_head_and_tail(project):
+    project.set_up("lib = '1'", "timeout = 2", "print('first')\nwhile True: print('again ' * 999)")
+
+    output = project.run().report["cells"][0]["detail"]["output"]
+
+    assert output.startswith("first") and "bytes left out" in output and len(output) < 70_000
+
+
+def test_max_memory_ends_a_runaway_and_a_higher_limit_runs_it_again(project):
+    project.set_up("lib = '1'", repro="import time; hoard = b'x' * 200_000_000; time.sleep(1)")
+
+    assert project.run("--max-memory", "100M").signatures == ["stopped at the memory limit of 100 MB"]
+    assert project.run("--max-memory", "1G").picture == "."

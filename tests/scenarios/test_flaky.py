@@ -1,0 +1,42 @@
+from tests.support.project import unseen
+
+
+def every_third_run_fails(tmp_path):
+    """From release 4 on. Counting, rather than dice, keeps the test itself steady."""
+    return f"""
+        import lib
+        with open({unseen(tmp_path / "count")} + lib.VERSION, "a") as count:
+            count.write("x")
+            assert float(lib.VERSION) < 4 or count.tell() % 3
+    """
+
+
+def test_flakiness_is_noticed_and_the_boundary_holds(index, project, tmp_path):
+    index.series("lib", "......")
+    project.set_up(repro=every_third_run_fails(tmp_path).replace("% 3", "% 3 != (lib.VERSION == '6.0')"))
+
+    result = project.run()
+
+    (boundary,) = result.report["boundaries"]
+    assert result.turns == [("breaks", "3.0", "4.0")]
+    assert boundary["confidence"] >= 0.99
+    assert result.report["cells"][2]["runs"] > 10
+    assert "/" in project.vbisect("run", "matrix.toml", "repro.py").words.partition("flaky:")[2][:6]
+    assert project.run().runs == 0
+
+
+def test_repeat_finds_what_a_first_run_hides_and_confidence_sets_the_effort(index, project, tmp_path):
+    index.series("lib", "....")
+    project.set_up(settings="repeat = 3", repro=every_third_run_fails(tmp_path))
+
+    lax, strict = project.run("--confidence", "0.5"), project.run("--confidence", "0.99")
+
+    assert lax.turns == strict.turns == [("breaks", "3.0", "4.0")]
+    assert 3 <= lax.report["cells"][2]["runs"] < strict.report["cells"][2]["runs"]
+
+
+def test_the_hash_seed_is_never_fixed(index, project):
+    index.series("lib", ".")
+    project.set_up(repro="import sys; assert sys.flags.hash_randomization")
+
+    assert project.run(env={"PYTHONHASHSEED": "0"}).picture == "."
