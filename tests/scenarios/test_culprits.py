@@ -35,7 +35,7 @@ def test_two_changes_that_are_needed_together_are_both_named(index, project):
 
 def test_an_axis_that_drags_the_culprit_in_is_not_called_innocent(index, project):
     index.series("dep", ".A")
-    index.publish("lib", "1.0", "import dep", requires=["dep<2"], day=30)
+    index.publish("lib", "1.0", "import dep", requires=["dep"], day=10)
     index.publish("lib", "2.0", "import dep", requires=["dep>=2"], day=40)
     project.set_up()
 

@@ -27,6 +27,12 @@ def _shell(parser: argparse.ArgumentParser) -> None:
     flags.add_output_flags(parser, reports=False)
 
 
+def _init(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("report", nargs="?", help="a file with the report's text, or - for stdin")
+    flags.add_index_flags(parser)
+    flags.add_output_flags(parser, reports=False)
+
+
 # Each command's summary, arguments, examples, and the function that adds its flags.
 COMMANDS = {
     "run": (
@@ -54,5 +60,11 @@ COMMANDS = {
             "matrix.toml onnx==1.12.0 onnxsim==0.4.17 -- python -m pdb repro.py",
         ),
         _shell,
+    ),
+    "init": (
+        "draft a matrix from the text of a bug report",
+        "[REPORT]",
+        ("report.txt > matrix.toml", "> matrix.toml          # a starter to fill in"),
+        _init,
     ),
 }

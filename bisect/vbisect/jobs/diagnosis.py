@@ -28,7 +28,7 @@ _DISTRIBUTIONS = {
 _GONE_FROM_PYTHON = {"distutils": "3.11", "imp": "3.11", "asyncore": "3.11", "cgi": "3.12", "pipes": "3.12",
                      "imghdr": "3.12", "audioop": "3.12", "crypt": "3.12", "telnetlib": "3.12"}  # fmt: skip
 _NUMPY_2 = re.compile(r"compiled using NumPy 1\.x|_ARRAY_API not found|numpy\.dtype size changed|NumPy 2\.0")
-_PROTOBUF_4 = re.compile(r"Descriptors can ?not be created directly")
+_PROTOBUF_4 = re.compile(r"Descriptors cannot (not )?be created directly")
 _OTHER_PLATFORM = re.compile(
     r"(?i)only (supported|available|works) on (mac|os ?x|windows|linux)|cannot open shared object|GLIBC_"
 )

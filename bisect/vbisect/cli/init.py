@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from vbisect.cli.opening import open_lab
+from vbisect.formats.bug_report import read_bug_report
+from vbisect.formats.text import MEGABYTE, Text, decode, read_text
+from vbisect.jobs.drafting import STARTER, draft
+from vbisect.model.matrix import Matrix
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.report not in (None, "-"):
+        text = read_text(Path(arguments.report), limit=MEGABYTE)
+    elif arguments.report or not sys.stdin.isatty():
+        text = decode("stdin", sys.stdin.buffer.read(MEGABYTE))
+    else:
+        text = Text("stdin", "")
+    if not arguments.report and not text.content.strip():
+        sys.stdout.write(STARTER)
+        return 0
+    with open_lab(arguments, Matrix()) as lab:
+        matrix, notes = draft(lab, read_bug_report(text.content), text.name)
+    if not (arguments.quiet or sys.stdout.isatty()):  # on a terminal, the matrix's comments show them
+        sys.stderr.writelines(f"note: {note}\n" for note in notes)
+    sys.stdout.write(matrix)
+    return 0
