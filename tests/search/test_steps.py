@@ -6,6 +6,7 @@ from tests.support.grids import drawn, replay
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.search.audit import AUDIT_LIMIT
 from vbisect.search.steps import Strategy
+from vbisect.search.terrain import Terrain
 
 
 def pairs(result):
@@ -40,6 +41,14 @@ def test_packages_that_move_in_step_still_get_a_boundary():
     world = drawn(".xxx", "x.xx", "xxAx", "xxxA")
 
     assert pairs(replay(world.terrain, world.truth.get)) == [((1, 1), (2, 2))]
+
+
+def test_forced_cells_are_never_inferred_from_cells_that_were_allowed():
+    world = drawn("......", "..AAAA", "..BB..", "......")
+    forced = world.terrain.grid.mask(cell for cell in world.truth if world.truth[cell].failed)
+    world.terrain = Terrain(dict(zip(world.terrain.names, world.terrain.labels)), forced=forced)
+
+    assert replay(world.terrain, world.truth.get, Strategy("quick")).wrong_cells(world) == []
 
 
 def test_failures_that_match_turns_away_are_holes():

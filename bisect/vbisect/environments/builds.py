@@ -34,7 +34,10 @@ def failed_build(label: str, result: Finished, timeout: float) -> Hole:
     if result.stopped:
         reason = f"{label} was still building after {timeout:g} s; --build-timeout gives it longer"
     else:
-        errors = re.findall(r"^\W*((?:[\w.]*Error|.*\berror): (?!Failed to build|subprocess-).*)", result.output, re.M)
+        exceptions = re.findall(r"^\W*([\w.]*Error: .*)", result.output, re.MULTILINE)
+        errors = exceptions or re.findall(
+            r"^\W*(.*\berror: (?!Failed to build|\w+-\w+-).*)", result.output, re.MULTILINE
+        )
         reason = f"{label} does not build: {errors[-1] if errors else result.tail(1).strip()}"
     return Hole("uninstallable", anonymize(reason)[:400], lasting=False)
 

@@ -23,7 +23,7 @@ _IN_PROSE = re.compile(
 _PIP_SHOW = re.compile(rf"^Name: ({_NAME})\nVersion: ", re.MULTILINE)
 _PYTHON = r"([23]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
 _PYTHON_STATED = re.compile(
-    rf"(?i)(?<![\w/\\.-])c?python(?:[ _]?version|[ _]info\W{{0,30}}version| is)?[\s:='\",`*|v]{{0,99}}{_PYTHON}"
+    rf"(?i)(?<![\w/\\.])c?python(?:[ _]?version|[ _]info\W{{0,30}}version| is)?[\s:='\",`*|v]{{0,99}}{_PYTHON}"
 )
 _PYTHON_IN_PATH = re.compile(r"(?i)[/\\](?:python|Versions/)([23])\.?(\d{1,2})[/\\]")
 _WORKS = re.compile(

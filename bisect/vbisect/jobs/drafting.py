@@ -32,7 +32,7 @@ urllib3 = ["1.26.20", "2.0.7"]
 _MOST_AXES = 3
 _MOST_COMPANIONS = 5  # a longer listing is somebody's whole environment
 _MOST_LOOKUPS = 12
-_NEIGHBOURS = 8  # releases on either side of the reported ones
+_NEIGHBOURS = 6  # releases on either side of the reported ones
 
 
 def draft(lab: Lab, report: BugReport, source: str) -> tuple[str, list[str]]:

@@ -118,7 +118,7 @@ def make_plan(lab: Lab, matrix: Matrix, repro: Repro | None = None) -> Plan:
     for cells, kind, _ in plan.reasons:
         holes[Outcome(kind)] = holes.get(Outcome(kind), 0) | cells & ~taken
         taken |= cells
-    plan.terrain = Terrain(plan.axes, holes)
+    plan.terrain = Terrain(plan.axes, holes, plan.forced)
     plan.known_bad = _known_bad(plan) if matrix.known_bad else None
     return plan
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.search.boxes import Seen
 from vbisect.search.grid import Cell, Grid, Mask
+from vbisect.search.terrain import Terrain
 
 AUDIT_LIMIT = 50
 
@@ -20,12 +21,14 @@ class Audit(NamedTuple):
     cut_short: bool
 
 
-def audit(grid: Grid, regions: Mapping[Outcome, Mask], corners: set[Cell], seen: Seen, *, every_version: bool) -> Audit:
+def audit(
+    terrain: Terrain, regions: Mapping[Outcome, Mask], corners: set[Cell], seen: Seen, *, every_version: bool
+) -> Audit:
     """Each version believed to pass, with the oldest partners that it is believed to pass with.
 
     Versions believed to be holes are tried too, or with `every_version`, all that never ran.
     """
-    doubted = 0
+    grid, doubted = terrain.grid, 0
     for outcome, mask in regions.items():
         if every_version or outcome.is_hole:
             doubted |= mask
@@ -33,10 +36,10 @@ def audit(grid: Grid, regions: Mapping[Outcome, Mask], corners: set[Cell], seen:
     if doubted:
         witnesses = {(axis, index): cell for cell in sorted(seen) for axis, index in enumerate(cell)}
     lines = []
-    for axis in grid.axes:
-        others = _oldest_partners(grid, doubted, axis).items()
+    for zone, axis in itertools.product(terrain.zones, grid.axes):
+        others = _oldest_partners(grid, doubted & zone.runnable, axis).items()
         targets = {index: witnesses.get((axis, index), cell) for index, cell in others}
-        targets |= _oldest_partners(grid, regions.get(PASS, 0), axis)
+        targets |= _oldest_partners(grid, regions.get(PASS, 0) & zone.runnable, axis)
         lines.append([targets[index] for index in sorted(targets)])
 
     spent = len({cell for line in lines for cell in line if cell in seen} - corners)

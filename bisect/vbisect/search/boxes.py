@@ -33,6 +33,13 @@ class Partition:
 
 def partition(terrain: Terrain, seen: Seen, width: int = 1) -> Partition:
     result = Partition()
+    for zone in terrain.zones:
+        inside = seen if zone is terrain else {cell: seen[cell] for cell in seen if zone.grid.has(zone.runnable, cell)}
+        _divide(zone, inside, width, result)
+    return result
+
+
+def _divide(terrain: Terrain, seen: Seen, width: int, result: Partition) -> None:
     turns = [
         (cell, (axis, cell[axis] + 1))
         for cell, outcome in seen.items()
@@ -69,7 +76,6 @@ def partition(terrain: Terrain, seen: Seen, width: int = 1) -> Partition:
         for part, side in zip(box.cut(axis, index), (operator.lt, operator.ge)):
             inner = [(cell, cut) for cell, cut in turns if side(cell[axis], index) and cut != (axis, index)]
             stack.append((part, [cell for cell in cells if side(cell[axis], index)], inner))
-    return result
 
 
 def distance(one: Cell, other: Cell) -> int:

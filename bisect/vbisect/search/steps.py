@@ -70,7 +70,7 @@ def survey(
     elif strategy.effort == "audit" or not reproduced:
         believed = {o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches}
         puzzled = PASS not in seen.values() or not reproduced
-        checks = audit(grid, believed, parts.corners, seen, every_version=puzzled)
+        checks = audit(terrain, believed, parts.corners, seen, every_version=puzzled)
         if searching:
             spare[:0] = checks.wanted[: strategy.width // 2]
             spare += checks.wanted

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -27,7 +28,7 @@ class Box(NamedTuple):
 class Terrain:
     """The axes, and the holes that declared facts imply."""
 
-    def __init__(self, axes: Mapping[str, Sequence[str]], holes: Mapping[Outcome, Mask] = {}) -> None:
+    def __init__(self, axes: Mapping[str, Sequence[str]], holes: Mapping[Outcome, Mask] = {}, forced: Mask = 0) -> None:
         self.names = tuple(axes)
         self.labels = tuple(tuple(versions) for versions in axes.values())
         self.grid = Grid([len(versions) for versions in self.labels])
@@ -38,6 +39,13 @@ class Terrain:
         self.whole = Box(self.grid.cell(0), self.grid.cell(self.grid.size - 1))
         self.odds = [[0, *itertools.starmap(_odds, itertools.pairwise(axis))] for axis in self.labels]
         self._corners: dict[Box, tuple[Cell, ...]] = {}
+        # Nothing is inferred from one zone to another: a declared bound is there for a reason.
+        self.zones = [self._part(~forced), self._part(forced)] if forced else [self]
+
+    def _part(self, cells: Mask) -> Terrain:
+        part = copy.copy(self)
+        part.runnable, part._corners = self.runnable & cells, {}
+        return part
 
     def versions(self, cell: Cell) -> dict[str, str]:
         return {name: labels[index] for name, labels, index in zip(self.names, self.labels, cell)}
