@@ -5,11 +5,11 @@ command starts fast.
 """
 
 __version__ = "0.1.0"
-__all__ = ["Findings", "InputError", "MachineError", "VbisectError", "render", "run"]
+__all__ = ["Findings", "InputError", "MachineError", "VbisectError", "load", "render", "run"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from vbisect.api import Findings, InputError, MachineError, VbisectError, render, run
+    from vbisect.api import Findings, InputError, MachineError, VbisectError, load, render, run
 
 
 def __getattr__(name: str) -> object:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from vbisect.errors import InputError, MachineError, VbisectError
 from vbisect.formats.matrix import load_matrix
+from vbisect.formats.report import load
 from vbisect.formats.setting import from_flag
 from vbisect.jobs import run as run_job
 from vbisect.jobs.repro import command_for
@@ -17,7 +18,7 @@ from vbisect.model.findings import Findings
 from vbisect.model.options import IndexOptions, Options
 from vbisect.reports.formats import render
 
-__all__ = ["Findings", "InputError", "MachineError", "VbisectError", "render", "run"]
+__all__ = ["Findings", "InputError", "MachineError", "VbisectError", "load", "render", "run"]
 
 StrPath = str | os.PathLike[str]
 

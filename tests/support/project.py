@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from vbisect.system.cache import Cache
@@ -20,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 PYTHON = "{}.{}".format(*sys.version_info)
 MARKS = {"pass": ".", "conflict": "x", "uninstallable": "?", "skip": "s", "excluded": "-", "unknown": "_"}
 MARKS |= {"fail": "F", "crash": "S", "timeout": "T"}
+_VALIDATOR = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))
 
 
 @dataclass
@@ -31,7 +33,9 @@ class Result:
     @functools.cached_property
     def report(self):
         assert self.stdout.startswith("{"), self.stderr
-        return json.loads(self.stdout)
+        report = json.loads(self.stdout)
+        _VALIDATOR.validate(report)  # so every scenario also holds its report to the published schema
+        return report
 
     @property
     def picture(self):

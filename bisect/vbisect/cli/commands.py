@@ -27,6 +27,28 @@ def _shell(parser: argparse.ArgumentParser) -> None:
     flags.add_output_flags(parser, reports=False)
 
 
+def _pin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--file", help="a requirements file, constraints file or pyproject.toml")
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--write", action="store_true", help="apply the first alternative to the file")
+    action("--check", action="store_true", help="exit 1 if the file allows a version that fails")
+    _searching(parser)
+
+
+def _verify(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fix", required=True, metavar="NAME=CANDIDATE", help="a version, wheel, folder or GIT_URL@REF"
+    )
+    _searching(parser)
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("reports", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--schema", action="store_true", help="print the JSON Schema of reports")
+    flags.add_output_flags(parser)
+    flags.add_cache_flags(parser)
+
+
 def _init(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("report", nargs="?", help="a file with the report's text, or - for stdin")
     flags.add_index_flags(parser)
@@ -66,5 +88,23 @@ COMMANDS = {
         "[REPORT]",
         ("report.txt > matrix.toml", "> matrix.toml          # a starter to fill in"),
         _init,
+    ),
+    "pin": (
+        "find and test the loosest requirements that keep the repro passing",
+        "[MATRIX] [SCRIPT] [-- ARG... | -- COMMAND...]",
+        ("matrix.toml repro.py --file requirements.txt --write",),
+        _pin,
+    ),
+    "verify": (
+        "check that a candidate fixes the bug, and breaks nothing",
+        "[MATRIX] [SCRIPT] --fix NAME=CANDIDATE [-- ARG... | -- COMMAND...]",
+        ("matrix.toml repro.py --fix onnxsim=../onnxsim", "matrix.toml repro.py --fix onnxsim=0.4.19"),
+        _verify,
+    ),
+    "report": (
+        "render stored JSON reports, merging several by platform",
+        "REPORT...",
+        ("linux.json macos.json --format markdown",),
+        _report,
     ),
 }

@@ -14,6 +14,7 @@ from vbisect.model.matrix import PYTHON
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.model.requirement import allows, parsed
 from vbisect.search.advice import MOST_ALTERNATIVES, advise, cap
+from vbisect.search.grid import Mask
 
 
 def successors_of(lab: Lab, name: str) -> dict[str, str]:
@@ -33,10 +34,10 @@ def keep_at(lab: Lab, name: str, good: str, bad: str) -> str:
     return name + cap(good, min(bad, successors_of(lab, name).get(good, bad), key=Version))
 
 
-def advice_for(search: Investigation, boundaries: Sequence[Boundary]) -> list[tuple[str, ...]]:
+def advice_for(search: Investigation, boundaries: Sequence[Boundary], within: Mask = -1) -> list[tuple[str, ...]]:
     terrain, state = search.terrain, search.state
-    passing = state.regions.get(PASS, 0)
-    risky = terrain.runnable & ~sum(mask for outcome, mask in state.regions.items() if not outcome.failed)
+    passing = state.regions.get(PASS, 0) & within
+    risky = terrain.runnable & within & ~sum(mask for outcome, mask in state.regions.items() if not outcome.failed)
     turns: dict[int, list[int]] = {}
     for edge, boundary in zip(state.edges, boundaries):
         if not _outsider(boundary, terrain.names):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import platform
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from vbisect import __version__
 from vbisect.jobs.attribution import Attribution
@@ -30,21 +31,33 @@ Reasons = Sequence[tuple[Mask, Kind, str]]
 
 
 def blank_findings(lab: Lab, job: str, repro: Repro | None, pythons: Iterable[Interpreter]) -> Findings:
-    """What every report says. Called last, so that its figures are final."""
-    pythons, warnings = list(pythons), list(lab.warnings)
-    if lab.store.set_aside:
-        warnings.append(f"the result store was damaged; it is set aside as {lab.store.set_aside.name}")
-    return Findings(
-        SCHEMA, not lab.stopped, {}, (), (), (), lab.stats(),
+    """What every report says."""
+    pythons = list(pythons)
+    blank = Findings(
+        SCHEMA, True, {}, (), (), (), lab.stats(),
         job=job,
         repro=anonymize(shlex.join(repro.command)) if repro else "",
         platform=pythons[0].platform,
         pythons=tuple(dict.fromkeys(python.version for python in pythons)),
-        tools={"vbisect": __version__, "uv": uv_version(), "libc": " ".join(platform.libc_ver()).strip()},
-        warnings=tuple(dict.fromkeys(warnings)),
-        inconclusive="--max-runs ran out; the same command goes on" if lab.stopped and not lab.interrupted else "",
-        interrupted=lab.interrupted,
+        tools={"vbisect": __version__, "uv": uv_version()},
     )  # fmt: skip
+    return refreshed(lab, blank)
+
+
+def refreshed(lab: Lab, findings: Findings) -> Findings:
+    """With the lab's figures, warnings and reason for stopping as they are now."""
+    warnings = [*lab.warnings, *findings.warnings]
+    if lab.store.set_aside:
+        warnings.append(f"the result store was damaged; it is set aside as {lab.store.set_aside.name}")
+    out_of_runs = lab.stopped and not lab.interrupted
+    return replace(
+        findings,
+        complete=findings.complete and not lab.stopped,
+        stats=lab.stats(),
+        warnings=tuple(dict.fromkeys(warnings)),
+        inconclusive="--max-runs ran out; the same command goes on" if out_of_runs else findings.inconclusive,
+        interrupted=lab.interrupted,
+    )
 
 
 def grid_cells(

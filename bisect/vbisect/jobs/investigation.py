@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
@@ -39,10 +39,13 @@ class Investigation:
     _matched: dict[Cell, bool] = field(default_factory=dict)
     _announced: set[tuple[int, int]] = field(default_factory=set)
 
-    def search(self) -> None:
+    def search(self, first: Sequence[Cell] = ()) -> None:
         """Go on to the end, or until stopped; `state` is current either way."""
         with self.lab.until_stopped():
             self._resume()
+            for cell, observation in zip(first, self.lab.parallel(self.observe, first)):
+                self.lab.store.add_visit(self.key, self.terrain.versions(cell))
+                self._record(cell, observation)
             self._loop()
         self._take_stock()
 

@@ -113,6 +113,16 @@ class Verification(Record, frozen=True):
     cells: tuple[Comparison, ...]
 
 
+class FileReview(Record, frozen=True):
+    """A requirements file. `failing` is a combination that it allows and that fails, if there is any."""
+
+    path: str
+    failing: dict[str, str] | None
+    outdated: tuple[str, ...] = ()
+    diff: str = ""
+    written: bool = False
+
+
 class Stats(Record, frozen=True):
     """`runs` counts executions of the repro in this call; `reused`, stored ones that it drew on."""
 
@@ -142,6 +152,7 @@ class Findings(Record, frozen=True):
     advice_tested: bool = False
     trials: tuple[Trial, ...] = ()
     culprits: tuple[Culprit, ...] = ()
+    file: FileReview | None = None
     verification: Verification | None = None
     diagnoses: tuple[Diagnosis, ...] = ()
     unmatched: tuple[str, ...] = ()

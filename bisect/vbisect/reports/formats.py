@@ -7,13 +7,21 @@ import msgspec
 from vbisect.errors import InputError
 from vbisect.model.findings import Findings
 
-SUFFIXES = {".txt": "table", ".log": "table", ".json": "json"}
+SUFFIXES = {".txt": "table", ".log": "table", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
 
 def render(findings: Findings, format: str = "table", *, width: int = 80, colour: bool = False) -> str:
     """Findings as "table", "markdown", "json" or "html"."""
     if format == "json":
         return msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n"
+    if format == "markdown":
+        from vbisect.reports.markdown import render_markdown
+
+        return render_markdown(findings)
+    if format == "html":
+        from vbisect.reports.html import render_html
+
+        return render_html(findings)
     if format != "table":
         raise InputError(f"there is no format `{format}`", "choose table, markdown, json or html")
     if findings.job == "show":

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vbisect.model.findings import Boundary, CellResult, Culprit, Findings
+from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Findings, Trial
 from vbisect.model.outcome import FAILURES, HOLES, Outcome
 from vbisect.reports.folding import Band, Block, Folded
 
@@ -17,6 +17,7 @@ _MOST_BOUNDARIES = 10
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _INTERPRETER = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WORDS = {"fail": "FAIL", "crash": "CRASH", "timeout": "HANG", "uninstallable": "no install"}
 
 
@@ -32,7 +33,9 @@ class Story:
         self.observed = [cell for cell in findings.cells if cell.observed]
         self._by_versions = {tuple(cell.versions.values()): cell for cell in self.observed}
         self.kinds = Counter(cell.outcome for cell in findings.cells)
-        failures = dict.fromkeys(cell.behaviour for cell in self.observed if cell.failed)
+        self._compared = findings.verification.cells if findings.verification else ()
+        self._evidence = [*self.observed, *(side for each in self._compared for side in (each.before, each.after))]
+        failures = dict.fromkeys(cell.behaviour for cell in self._evidence if cell.failed)
         names = itertools.chain(string.ascii_uppercase, map("Z{}".format, itertools.count(2)))
         self.letters = dict(zip(failures, names))
 
@@ -55,6 +58,44 @@ class Story:
         if self.findings.job == "plan":
             return f"{self.kinds['unknown']:,} of {total:,} cells can run"
         return f"ran {sum(cell.runs > 0 for cell in self.observed):,} of {total:,} cells"
+
+    @property
+    def provenance(self) -> str:
+        findings = self.findings
+        pythons = f"Python {', '.join(findings.pythons)}" if findings.pythons else ""
+        era = "as of each cell's day" if findings.resolve == "era" else f"as of {findings.resolve}"
+        tools = [f"{name} {version}" for name, version in findings.tools.items()]
+        parts = [findings.repro, findings.platform, pythons, findings.resolve and f"other packages {era}", *tools]
+        return "; ".join(filter(None, parts))
+
+    def links(self) -> list[tuple[str, str]]:
+        return [
+            (f"{name} {label}", url)
+            for name, links in self.findings.links.items()
+            for label, url in links.items()
+            if re.fullmatch(r"https?://[^\s<>\"\\]+", url)
+        ]
+
+    def exhibits(self) -> list[CellResult]:
+        """Cells worth showing in full: the sides of each boundary, and one of every failure."""
+        sides = [self.cell(side) for boundary in self.findings.boundaries for side in (boundary.before, boundary.after)]
+        shown = {cell.behaviour for cell in sides}
+        sides += {cell.behaviour: cell for cell in self._evidence if cell.behaviour not in shown}.values()
+        return [cell for cell in {id(cell): cell for cell in sides}.values() if cell.detail]
+
+    def comparison(self) -> list[list[str]]:
+        """A heading and rows: the cells that a candidate fix was tried in, alike ones together."""
+        groups: dict[tuple[str, str], list[Comparison]] = {}
+        for each in self._compared:
+            groups.setdefault((self.word(each.before.behaviour), self.word(each.after.behaviour)), []).append(each)
+        rows = [["before", "with the fix", "cells", *self.findings.axes]] if groups else []
+        for words, group in sorted(groups.items()):
+            spans = [
+                tuple(version for version in axis if any(each.before.versions[name] == version for each in group))
+                for name, axis in self.findings.axes.items()
+            ]
+            rows.append([*words, str(len(group)), *map(self.band, self.findings.axes, spans)])
+        return rows
 
     def band(self, axis: str, band: Band, joint: str = "-") -> str:
         yanked = self.findings.yanked.get(axis, ())
@@ -99,13 +140,14 @@ class Story:
 
     def failures(self) -> Iterator[Statement]:
         for outcome, letter in self.letters.items():
-            cells = [cell for cell in self.observed if cell.behaviour == outcome]
+            cells = [cell for cell in self._evidence if cell.behaviour == outcome]
             aside = "  (not the failure to match)" * (outcome.signature in self.findings.unmatched)
             yield Statement(letter, outcome.signature + aside, (outcome.signature,))
             for frames in [cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames][
                 :1
             ]:
                 frame = next((frame for frame in frames if not _INTERPRETER.search(frame)), frames[0])
+                frame = frame.removeprefix("?? in ")
                 yield Statement("", f"in {frame}", (frame,))
             if flaky := [cell for cell in cells if cell.failures < cell.runs]:
                 most = max(flaky, key=lambda cell: cell.runs)
@@ -134,6 +176,8 @@ class Story:
             tested = " (tested: a cell passes with it)" * diagnosis.tested
             yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
         yield from self._advice()
+        yield from self._file()
+        yield from self._verdict()
         if findings.interrupted:
             yield Statement("Stopped", "interrupted; the same command resumes")
         elif findings.inconclusive:
@@ -189,10 +233,52 @@ class Story:
         return Statement(boundary.change.capitalize(), text)
 
     def _advice(self) -> Iterator[Statement]:
-        for rank, requirements in enumerate(self.findings.advice):
+        findings = self.findings
+        for rank, requirements in enumerate(findings.advice):
             yield Statement("  or" if rank else "Pin", "  and  ".join(requirements), requirements)
-        if self.findings.advice and not self.findings.advice_tested:
-            yield Statement("", "untested with today's releases")
+            trials = [trial for trial in findings.trials if trial.requirements == requirements]
+            if trials and findings.advice_tested:
+                yield Statement("", f"passes today with {_tested(trials)}")
+        if findings.advice and not findings.advice_tested:
+            yield Statement("", "untested with today's releases" + "; `vbisect pin` tests it" * (findings.job == "run"))
+        elif findings.job == "pin" and not findings.advice:
+            for trial in [trial for trial in findings.trials if trial.outcome != "pass"][-3:]:
+                yield Statement("Today", f"{_tested([trial])}: {trial.outcome}: {trial.signature}", (trial.signature,))
+            if findings.trials and all(trial.outcome == "pass" for trial in findings.trials):
+                yield Statement("Pin", f"none is needed; it passes today with {_tested(findings.trials)}")
+
+    def _file(self) -> Iterator[Statement]:
+        if review := self.findings.file:
+            yield from (Statement("Outdated", text) for text in review.outdated)
+            if review.written:
+                yield Statement("File", f"{review.path} is updated")
+            elif review.failing:
+                remedy = "; --write makes this change" * bool(review.diff)
+                yield Statement("File", f"{review.path} allows {combination(review.failing)}, which fails{remedy}")
+            elif not self.findings.inconclusive:
+                yield Statement("File", f"{review.path} allows nothing that is known to fail")
+
+    def _verdict(self) -> Iterator[Statement]:
+        if (verification := self.findings.verification) and verification.verdict:
+            failed = [each.after for each in self._compared if each.before.failed and not each.after.behaviour.is_hole]
+            text = f"{verification.verdict}: with {verification.package} {verification.candidate}, "
+            text += (
+                f"{sum(after.outcome == 'pass' for after in failed)} of {len(failed)} cells that had failed now pass"
+            )
+            if holes := [each.after for each in self._compared if each.after.behaviour.is_hole]:
+                yield Statement("Untested", f"the candidate could not run in {len(holes)} cells: {holes[0].reason}")
+            yield Statement("Verdict", text)
+
+
+def printable(text: str) -> str:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub("", text)
+
+
+def _tested(trials: Sequence[Trial]) -> str:
+    sets = dict.fromkeys(" + ".join(map(" ".join, trial.versions.items())) or "no package" for trial in trials)
+    pythons = dict.fromkeys(".".join(trial.python.split(".")[:2]) for trial in trials)
+    return "; ".join(sets) + f" (Python {', '.join(pythons)})" * (len(pythons) > 1)
 
 
 def change(culprit: Culprit) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -12,15 +11,16 @@ from rich.text import Text
 
 from vbisect.model.findings import Findings
 from vbisect.reports.folding import Block, Folded, foldings
-from vbisect.reports.story import Statement, Story
+from vbisect.reports.story import Statement, Story, printable
 
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
 _LABEL_STYLES = {
-    "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow", "Pin": "bold cyan",
+    "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow",
+    "Pin": "bold cyan", "Verdict": "bold cyan",
     "Warning": "yellow", "No answer": "bold yellow", "Stopped": "bold yellow",
 }  # fmt: skip
 _MARKS = {"conflict": "x", "uninstallable": "#", "excluded": "-", "skip": "~", "unknown": "?"}
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_DIFF_STYLES = {"+": "green", "-": "red"}
 _GAP = "  "
 _LABEL_WIDTH = 10
 
@@ -31,8 +31,15 @@ def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False
         _heading(story, width),
         list(statements(story.caveats(), width)),
         _table(story, width) if findings.cells else [],
+        _aligned(
+            [[plain(text, "" if rank else "bold") for text in row] for rank, row in enumerate(story.comparison())]
+        ),
         list(statements(story.failures(), width, label_width=2)),
         list(statements(story.answer(), width)),
+        [
+            plain(line, _DIFF_STYLES.get(line[:1], ""))
+            for line in (findings.file.diff if findings.file else "").splitlines()
+        ],
     ]
     return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)
 
@@ -47,8 +54,7 @@ def paint(lines: Iterable[Text], *, colour: bool) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Users' text, with nothing in it that a terminal would obey."""
-    return Text(_CONTROL.sub("", text), style)
+    return Text(printable(text), style)
 
 
 def statements(items: Iterable[Statement], width: int, label_width: int = _LABEL_WIDTH) -> Iterator[Text]:

@@ -41,7 +41,7 @@ def advise(
     for count in range(1, min(len(turns), _MOST_AXES) + 1):
         for *first, last in itertools.permutations(turns, count) if count < _MOST_AXES or not found else ():
             for fixed in itertools.product(*(_halves(axis, turns[axis]) for axis in first)):
-                for limit in adviser.limits(last, adviser.allowed(fixed)):
+                for limit in adviser.limits(last, adviser.allowed(fixed), _MOST_EXCLUSIONS // count):
                     found.setdefault(adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit])))
 
     def is_redundant(kept: Mask) -> bool:
@@ -77,7 +77,7 @@ class _Adviser(NamedTuple):
             mask &= grid.span(axis, low or 0, grid.shape[axis] if high is None else high) & ~grid.slabs(axis, excluded)
         return mask
 
-    def limits(self, axis: int, within: Mask) -> Iterator[Limit]:
+    def limits(self, axis: int, within: Mask, most_exclusions: int) -> Iterator[Limit]:
         grid = self.terrain.grid
         bad = grid.indexes(self.risky & within, axis)
         good = sorted(set(grid.indexes(self.passing & within, axis)) - set(bad)) if bad else []
@@ -86,7 +86,7 @@ class _Adviser(NamedTuple):
             low, high = chosen[0][0], chosen[-1][-1]
             gaps = [range(left[-1] + 1, right[0]) for left, right in itertools.pairwise(chosen)]
             excluded = tuple(itertools.chain(*gaps))
-            if len(excluded) <= _MOST_EXCLUSIONS and all(self._is_dense(axis, gap) for gap in gaps):
+            if len(excluded) <= most_exclusions and all(self._is_dense(axis, gap) for gap in gaps):
                 yield Limit(axis, low if bad[0] < low else None, high if bad[-1] > high else None, excluded)
 
     def requirement(self, limit: Limit) -> str:

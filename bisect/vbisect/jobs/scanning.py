@@ -1,0 +1,97 @@
+"""Small searches that other jobs build on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from packaging.version import Version
+
+from vbisect.errors import Stopped
+from vbisect.jobs.investigation import Investigation
+from vbisect.lab import Lab
+from vbisect.model.environment import Environment, Request
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.release import Release
+from vbisect.model.repro import Repro
+from vbisect.model.requirement import pin
+from vbisect.outcomes.observation import Observation
+from vbisect.search import repeats
+from vbisect.search.grid import Cell
+from vbisect.search.steps import Strategy
+from vbisect.search.terrain import Terrain
+
+
+def passes_needed(lab: Lab, repro: Repro, failing: Observation, repeat: int) -> int:
+    """Run a failing environment until its rate is known. Returns the passes in a row that rule its bug out."""
+    environment = failing.environment
+    assert environment
+    seen = lab.observe(environment, repro, repeats.confirming_runs(failing.tally.seconds))
+    while seen.tally.flaky and seen.tally.failures < repeats.FAILURES_FOR_A_RATE and len(seen.runs) < repeats.MOST_RUNS:
+        seen = lab.observe(environment, repro, len(seen.runs) + 1)
+    rate = repeats.Rate.of([seen.tally], repeat)
+    return max(repeat, rate.passes_needed(lab.options.confidence) if rate.failures else 1)
+
+
+def installable(lab: Lab, name: str, python: Interpreter, also: Sequence[str] = ()) -> list[Release]:
+    """Final releases that this Python can have, and the versions in `also` whatever they are."""
+    wanted = set(map(Version, also))
+    return [
+        release
+        for release in lab.catalog.releases(name)
+        if release.version in wanted
+        or (not release.version.is_prerelease and release.fit(python, lab.settings.policy).file)
+    ]
+
+
+def holding_the_rest(environment: Environment, name: str, version: str) -> Request:
+    """The same packages with one at another version; others move only if they must."""
+    local = {wheel.name for wheel in environment.wheels}
+    others = [other for other in environment.packages if other != name and other not in local]
+    wheels = tuple(wheel for wheel in environment.wheels if wheel.name != name)
+    return Request(environment.python, (pin(name, version), *others), preferred=environment.packages, wheels=wheels)
+
+
+def scan(
+    lab: Lab,
+    repro: Repro,
+    name: str,
+    labels: Sequence[str],
+    request: Callable[[str], Request],
+    strategy: Strategy,
+    *,
+    context: object,
+    known: Sequence[str] = (),
+    match: str = "",
+) -> Investigation:
+    """The usual search, along one axis. `context` tells it from other scans; `known` labels go first."""
+
+    def request_at(cell: Cell) -> Request:
+        return request(labels[cell[0]])
+
+    key = lab.run_key(repro, fingerprint(name, labels[0], labels[-1], context))
+    search = Investigation(lab, Terrain({name: labels}), request_at, repro, strategy, key, match)
+    search.search(first=[(labels.index(label),) for label in known])
+    return search
+
+
+def last_good(
+    lab: Lab, repro: Repro, base: Environment, name: str, good: str, bad: str, passes: int
+) -> tuple[str, str]:
+    """Close in on the two neighbouring releases, from `good` toward `bad`, with the rest as in `base`."""
+    ends = sorted([good, bad], key=Version)
+    releases = installable(lab, name, base.python, ends)
+    labels = [release.label for release in releases if Version(ends[0]) <= release.version <= Version(ends[1])]
+    if len(labels) <= 2:
+        return good, bad
+    strategy = Strategy("quick", passes, lab.options.confidence, width=lab.worker.width)
+    search = scan(
+        lab, repro, name, labels, lambda label: holding_the_rest(base, name, label), strategy, context=base.key
+    )
+    if lab.stopped:
+        raise Stopped
+    pairs = [(edge.before, edge.after) for edge in search.state.edges]
+    for near, far in pairs if ends[0] == good else [pair[::-1] for pair in reversed(pairs)]:
+        if search.evidence[near].outcome.passed:
+            return labels[near[0]], labels[far[0]]
+    return good, bad

@@ -1,0 +1,39 @@
+"""The report as one page that needs no network."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from vbisect.model.findings import Findings
+from vbisect.reports.story import Story
+
+
+def render_html(findings: Findings) -> str:
+    story = Story(findings)
+    # Most cells of a large grid are inferred and alike, so each kind is spelt out once.
+    kinds: dict[tuple[object, ...], int] = {}
+    codes = [kinds.setdefault((c.behaviour, c.reason, c.forced), len(kinds)) for c in findings.cells]
+    examples = dict(zip(codes, findings.cells)).values()
+    data = {
+        "axes": [
+            {"name": name, "versions": versions, "yanked": findings.yanked.get(name, ())}
+            for name, versions in findings.axes.items()
+        ],
+        "kinds": [
+            {
+                "outcome": cell.outcome,
+                "letter": story.letters.get(cell.behaviour, ""),
+                "text": cell.signature or cell.reason,
+                "forced": cell.forced,
+            }
+            for cell in examples
+        ],
+        "codes": codes,
+        "observed": {str(position): cell for position, cell in enumerate(findings.cells) if cell.observed},
+    }
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
+    templates = jinja2.Environment(loader=loader, autoescape=True, keep_trailing_newline=True, trim_blocks=True)
+    return templates.get_template("page.html").render(story=story, data=msgspec.to_builtins(data))

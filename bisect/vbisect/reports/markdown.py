@@ -1,0 +1,115 @@
+"""The report for a GitHub issue: the answer, the table, and the details folded away."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from vbisect.model.findings import CellResult, Findings
+from vbisect.reports.folding import Folded, foldings
+from vbisect.reports.story import Statement, Story, combination, printable
+
+GITHUB_LIMIT = 65_536
+_ROOM = GITHUB_LIMIT - 5_000  # for the user's own words
+_WIDEST = 9
+_MOST_BLOCKS = 1500
+_OUTPUT_LINES = 30
+
+
+def render_markdown(findings: Findings) -> str:
+    story = Story(findings)
+    head = ["<!-- vbisect report -->", f"### {_text(story.title)}", _bullets(story.answer())]
+    if findings.file and findings.file.diff:
+        head.append(_fenced(findings.file.diff, "diff"))
+    if rows := story.comparison():
+        head.append(_table(rows))
+    head += [*_grid(story), _bullets(story.failures()), _bullets(story.caveats())]
+    head += [" · ".join(f"[{_text(label)}](<{url}>)" for label, url in story.links())]
+    text = "\n\n".join(filter(None, head))
+    if len(text) > _ROOM:
+        text = text[: text.rfind("\n", 0, _ROOM)] + "\n\nThe rest is cut; the HTML report has it all."
+    for section in _details(story):
+        if len(text) + len(section) < _ROOM:
+            text += f"\n\n{section}"
+    return f"{text}\n\n<sub>{_text(story.provenance[:1000])}</sub>\n"
+
+
+def _grid(story: Story) -> Iterator[str]:
+    if not story.findings.cells:
+        return
+    options = []
+    for folded in foldings(story.findings):
+        options.append(folded)
+        if len(folded.columns) <= _WIDEST:
+            break
+    folded = min(options, key=lambda each: len(each.columns))
+    if len(folded.blocks) > _MOST_BLOCKS:
+        yield "The table is too large to show here; the HTML report has it."
+        return
+    yield _table(_rows(story, folded))
+    yield f"<sub>{_text('; '.join([story.effort, *story.key(folded)]))}</sub>"
+
+
+def _rows(story: Story, folded: Folded) -> list[list[str]]:
+    axis = folded.column_axis
+    heads = [f"{axis} {story.band(axis, band, ' – ')}" for band in folded.columns] if axis else ["outcome"]
+    icons = {"pass": "✅ ", "fail": "❌ ", "crash": "💥 ", "timeout": "⏳ "}
+    rows = [[*folded.row_axes, *heads]]
+    for row in folded.rows:
+        labels = [story.band(name, band, " – ") for name, band in zip(folded.row_axes, row.bands)]
+        rows.append([*labels, *(icons.get(b.outcome.kind, "") * bool(b.observed) + story.block(b) for b in row.blocks)])
+    return rows
+
+
+def _details(story: Story) -> Iterator[str]:
+    for cell in story.exhibits():
+        assert cell.detail
+        parts = [_fenced(cell.detail.command, "sh")]
+        if cell.failed or story.findings.job == "show":
+            lines = [line[:300] for line in cell.detail.output.splitlines()]
+            output = lines if len(lines) <= _OUTPUT_LINES else ["...", *lines[-_OUTPUT_LINES:]]
+            parts += [_fenced("\n".join(body), "text") for body in (output, cell.detail.native_frames) if body]
+        yield f"<details><summary>{_summary(story, cell)}</summary>\n\n" + "\n\n".join(parts) + "\n\n</details>"
+
+
+def _summary(story: Story, cell: CellResult) -> str:
+    text = printable(f"{story.word(cell.behaviour)}: {combination(cell.versions)}")
+    return re.sub(r"[^\w .,:+-]", lambda character: f"&#{ord(character[0])};", text)
+
+
+def _bullets(statements: Iterable[Statement]) -> str:
+    lines: list[str] = []
+    for label, text, code in statements:
+        pieces = re.split("(" + "|".join(map(re.escape, code)) + ")", text) if any(code) else [text]
+        body = "".join(_code(piece) if piece in code else _text(piece) for piece in pieces if piece)
+        is_nested = (lines and label != label.strip()) or not label
+        lines.append(
+            f"  - {label.strip()} {body}".replace("-  ", "- ", 1) if is_nested else f"- **{_text(label)}** {body}"
+        )
+    return "\n".join(lines)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(map(_text, row)) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + " --- |" * len(rows[0]), *lines[1:]])
+
+
+def _text(text: str) -> str:
+    """Nothing in it may format, link, or notify anybody."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", printable(text).replace("\n", " ").replace(" -> ", " → "))
+    return re.sub(r"([@#:])(?=\w|//)", "\\1&#8203;", escaped)
+
+
+def _code(text: str) -> str:
+    ticks = "`" * (_longest_ticks(text) + 1)
+    padding = " " * ("`" in text)
+    return f"{ticks}{padding}{printable(text).replace(chr(10), ' ')}{padding}{ticks}"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", printable(text))), default=0)
