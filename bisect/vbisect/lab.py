@@ -40,6 +40,7 @@ R = TypeVar("R")
 
 # What the past resolves to hardly changes, but a release may be yanked or deleted.
 _PAST_RESOLUTION_SECONDS = 30 * 24 * 3600
+_MOST_NAMED = 5
 
 
 class Listener:
@@ -232,9 +233,11 @@ class Lab:
             self._runs += 1
 
     def _label(self, environment: Environment, repro: Repro) -> str:
-        origins = {wheel.name: wheel.origin for wheel in environment.wheels}
+        origins = {wheel.name: wheel.origin.rpartition("@")[2][:24] for wheel in environment.wheels}
         versions = environment.packages | origins
-        named = [f"{name} {versions[name]}" for name in repro.subjects[:4] if name in versions]
+        named = [f"{name} {versions[name]}" for name in repro.subjects if name in versions]
+        if environment.tree or len(repro.subjects) > _MOST_NAMED:
+            named = [f"{'build' if environment.tree else 'set'} {environment.key[:6]}"]
         return ", ".join([*named, f"Python {environment.python.short_version}"])
 
 

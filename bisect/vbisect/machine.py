@@ -115,7 +115,7 @@ class Machine:
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
         with (
             self._lend(environment, repro) as loan,
-            prepare(repro, loan, environment.python, self._cache) as launch,
+            prepare(repro, loan, environment, self._cache) as launch,
             self._slots,
         ):
             return native_frames(repro, launch, self._processes)
@@ -126,5 +126,5 @@ class Machine:
             yield loan
 
     def _execute(self, environment: Environment, repro: Repro, loan: Loan) -> Run:
-        with prepare(repro, loan, environment.python, self._cache) as launch, self._slots:
+        with prepare(repro, loan, environment, self._cache) as launch, self._slots:
             return execute(repro, launch, self._processes)

@@ -17,12 +17,16 @@ def date_of(day):
     return f"{DAY_ZERO + timedelta(days=day):%Y-%m-%d}"
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256  # uv opens many connections at once
+
+
 class Index:
     def __init__(self):
         self.projects, self.files, self.requests = {}, {}, []
         self.html_only = False
         self.intercept = lambda handler: False  # answers in the index's place if it returns True
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (Handler,), {"index": self}))
+        self._server = Server(("127.0.0.1", 0), type("Handler", (Handler,), {"index": self}))
         self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 

@@ -42,6 +42,25 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     _searching(parser)
 
 
+def _blame(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--good", required=True, metavar="SIDE", help="a lock file, an environment, REV:PATH in git, or a date")
+    add("--bad", metavar="SIDE", help="the same; after a date, today by default")
+    add("-e", "--editable", action="append", metavar="PATH", help="your own project, installed in every environment")
+    _searching(parser, axes=False)
+
+
+def _commits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--repo", required=True, metavar="PATH|URL", help="a git repository; it is only read")
+    add("--good", required=True, metavar="REF", help="a version, tag, branch or commit that passes")
+    add("--bad", required=True, metavar="REF", help="one that fails; if it is the older, the fix is found")
+    add("--build-command", metavar="CMD", help="builds a commit that is no Python package; the repro runs in its tree")
+    add("--subdirectory", default="", metavar="DIR", help="where in the repository to build")
+    add("--resolve", metavar="WHEN", help="resolve other packages by the commits' era (default), today, or a date")
+    _searching(parser, axes=False)
+
+
 def _report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reports", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--schema", action="store_true", help="print the JSON Schema of reports")
@@ -100,6 +119,25 @@ COMMANDS = {
         "[MATRIX] [SCRIPT] --fix NAME=CANDIDATE [-- ARG... | -- COMMAND...]",
         ("matrix.toml repro.py --fix onnxsim=../onnxsim", "matrix.toml repro.py --fix onnxsim=0.4.19"),
         _verify,
+    ),
+    "blame": (
+        "from an environment that works and one that fails, to the release at fault",
+        "--good SIDE [--bad SIDE] [SCRIPT] [-- ARG... | -- COMMAND...]",
+        (
+            "--good good.txt --bad bad.txt repro.py",
+            "--good HEAD~20:uv.lock --bad uv.lock --editable . -- pytest -x",
+            "-r requirements.txt --good 2023-01-01 repro.py",
+        ),
+        _blame,
+    ),
+    "commits": (
+        "from two releases on to the commit between them",
+        "--repo PATH|URL --good REF --bad REF [SCRIPT] [-- ARG... | -- COMMAND...]",
+        (
+            "--repo ../werkzeug --good 2.3.7 --bad 3.0.0 --with flask==2.2.2 repro.py",
+            "--repo . --good v1 --bad main --build-command make -- ./program input.dat",
+        ),
+        _commits,
     ),
     "report": (
         "render stored JSON reports, merging several by platform",

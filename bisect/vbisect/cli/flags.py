@@ -10,13 +10,13 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     add("-p", "--python", action="append", metavar="VERSION", help="a version or a path; several make an axis")
     if axes:
         add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
-        add("--requirements", action="append", metavar="FILE", help="a file of further requirements")
         add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")
         add("--known-bad", action="append", metavar="CELL", help="tried first, as in onnx==1.12.0,onnxsim==0.4.19")
         add(
             "--exclude", action="append", metavar="CELLS", help="cells to leave out, as in 'onnx==1.13.0,onnxsim<0.4.5'"
         )
         add("--force", action=argparse.BooleanOptionalAction, help="install pairs that declared requirements forbid")
+    add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
     add("--with", action="append", metavar="REQ", help="install this in every environment")
     add("--constraints", action="append", metavar="REQ", help="a limit on whatever else gets installed")
     add("--timeout", metavar="SECONDS", help="for one run (default: 120)")

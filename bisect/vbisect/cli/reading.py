@@ -22,7 +22,7 @@ _UNITS = {"k": 10, "m": 20, "": 20, "g": 30, "t": 40}
 def read_question(arguments: Namespace, *, takes_matrix: bool = True) -> tuple[Matrix, tuple[str, ...]]:
     """The matrix, and the repro's command."""
     path, script = _files(arguments, takes_matrix=takes_matrix)
-    command = command_for(script, arguments.rest)
+    command = command_for(script, arguments.rest, is_built=bool(vars(arguments).get("build_command")))
     is_script = command[0] == "python" and command[1:] and os.path.isfile(command[1])
     return load_matrix(path, _flag_settings(arguments), Path(command[1]) if is_script else None), command
 

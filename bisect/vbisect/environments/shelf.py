@@ -39,7 +39,7 @@ class Shelf:
 
     @contextlib.contextmanager
     def lend(self, environment: Environment) -> Iterator[Loan]:
-        name = fingerprint(environment.key, environment.python.path, str(self._cache.root))
+        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root))
         root = self._cache.environments / name
         # The marker is away while it is built or used, which exposes a build or a run that was cut short.
         ready, lent = root.with_suffix(".ready"), root.with_suffix(".lent")

@@ -38,7 +38,7 @@ def raise_if_passing(text: str, task: str) -> None:
 
 
 def fault(text: str, task: str) -> MachineError:
-    shown = "\n".join(text.strip().splitlines()[-12:])
+    shown = "\n".join([line for line in text.strip().splitlines() if not line.startswith("warning:")][-12:])
     return MachineError(f"could not {task}:\n{shown}", "nothing of this was stored; the same command resumes")
 
 

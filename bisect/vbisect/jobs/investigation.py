@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from vbisect.errors import OutOfRuns
 from vbisect.lab import Lab
-from vbisect.model.environment import Request, Unavailable
+from vbisect.model.environment import Environment, Request, Unavailable
 from vbisect.model.findings import change_between
 from vbisect.model.outcome import Outcome, Tally
 from vbisect.model.repro import Repro
@@ -27,7 +27,7 @@ _WORTH_GUESSING_SECONDS = 0.5
 class Investigation:
     lab: Lab
     terrain: Terrain
-    request: Callable[[Cell], Request]  # may raise Unavailable
+    request: Callable[[Cell], Request | Environment]  # may raise Unavailable
     repro: Repro
     strategy: Strategy
     key: str  # names this search in the store, so that a later call picks up all that it saw
@@ -134,4 +134,6 @@ class Investigation:
                 self._announced.add((axis, after[axis]))
                 change = change_between(self.evidence[before].outcome, self.evidence[after].outcome)
                 name, labels = self.terrain.names[axis], self.terrain.labels[axis]
-                listener.announce(f"so far: it {change} at {name} {labels[before[axis]]} -> {labels[after[axis]]}")
+                listener.announce(
+                    f"so far: it {change} at {name} {labels[before[axis]]:.16} -> {labels[after[axis]]:.16}"
+                )

@@ -31,7 +31,7 @@ def pin(lab: Lab, matrix: Matrix, command: Sequence[str], file: PinFile | None, 
     def job(repro: Repro) -> Findings:
         plan = make_plan(lab, matrix, repro)
         search = investigate(lab, plan, repro)
-        findings = replace(conclude(plan, search), job="pin")
+        findings = replace(conclude(plan, search), job="pin", next_steps=())
         if findings.inconclusive or lab.stopped:
             return findings
         with lab.until_stopped():

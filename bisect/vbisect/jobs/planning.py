@@ -13,9 +13,10 @@ from vbisect.formats.setting import is_range
 from vbisect.formats.text import did_you_mean
 from vbisect.jobs.axes import matching, no_such_package, select
 from vbisect.jobs.pythons import find_pythons, syntax_error
+from vbisect.jobs.scanning import holding
 from vbisect.jobs.sources import wheels_for
 from vbisect.lab import Lab
-from vbisect.model.environment import Hole, Request, Wheel
+from vbisect.model.environment import Environment, Hole, Request, Wheel
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import MOST_AXES, MOST_CELLS, PYTHON, Matrix
 from vbisect.model.outcome import Kind, Outcome
@@ -41,7 +42,8 @@ class Plan:
     reasons: list[tuple[Mask, Kind, str]] = field(default_factory=list)  # for the holes; the first counts
     forced: Mask = 0
     known_bad: Cell | None = None
-    terrain: Terrain = field(init=False)
+    held: Environment | None = None  # other packages stay as they are in this, wherever they can
+    terrain: Terrain = field(default_factory=lambda: Terrain({}))
 
     @property
     def axes(self) -> dict[str, list[str]]:
@@ -73,6 +75,8 @@ class Plan:
             days = (pick.uploaded + timedelta(days=1) for pick in picks if pick.uploaded)
             cutoff = max([python.released, *days])
         pins = [pin(pick.name, pick.label, self.extras(pick.name)) for pick in picks]
+        if self.held:
+            return holding(self.held, pins, self.others(needs.requirements), self.others(needs.constraints))
         return Request(
             python,
             requirements=(*pins, *self.others(needs.requirements), *self.tools),

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 
+from vbisect.jobs.investigation import Investigation
 from vbisect.lab import Lab
 from vbisect.model.findings import Boundary, Culprit
-from vbisect.model.repro import Repro
+from vbisect.model.matrix import Matrix
+from vbisect.model.requirement import in_force
 from vbisect.outcomes.observation import Observation
-from vbisect.redaction import without_login
+from vbisect.redaction import anonymize, is_secret_name, without_login
+from vbisect.search.edges import Edge
 
+_MOST_PINS = 8
 _CHANGELOG = re.compile(r"change|release|history|news|what", re.IGNORECASE)
 _FORGE = re.compile(
     r"https?://(?:www\.)?(?:github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/(?!sponsors/)[\w.-]+/[\w.-]+"
@@ -35,7 +40,40 @@ def project_links(lab: Lab, seen: Observation, culprits: Sequence[Culprit]) -> d
     return found
 
 
-def commit_commands(
-    boundaries: Sequence[Boundary], links: Mapping[str, Mapping[str, str]], repro: Repro
-) -> tuple[str, ...]:
-    return ()
+def commits_command(
+    search: Investigation, edge: Edge, boundary: Boundary, links: Mapping[str, Mapping[str, str]]
+) -> str:
+    """Nothing, unless the boundary has one culprit, and that names its repository."""
+    culprit, repro = boundary.culprits[0], search.repro
+    repository = links.get(culprit.name, {}).get("source", "")
+    environment = search.observations[edge.after].environment
+    if not (boundary.attributed and culprit.before and culprit.after and environment and _FORGE.fullmatch(repository)):
+        return ""
+    good, bad = (culprit.before, culprit.after)[:: 1 if boundary.change == "breaks" else -1]
+    words = [
+        "vbisect",
+        "commits",
+        "--repo",
+        repository,
+        "--good",
+        good,
+        "--bad",
+        bad,
+        "-p",
+        environment.python.short_version,
+    ]
+    local = {wheel.name: wheel.origin for wheel in environment.wheels}
+    implied = {culprit.name, "setuptools"}
+    if len(environment.packages) > _MOST_PINS:  # the commits' era will supply what the others depend on
+        declared = search.lab.declared(environment).values()
+        implied |= {need.name for each in declared for need in in_force(each.requires, environment.python)} - set(
+            boundary.after
+        )
+    for name, version in environment.packages.items():
+        if name not in implied:
+            words += ["--with", local.get(name, f"{name}=={version}")]
+    words += [f"--env={name}={value}" for name, value in repro.variables.items() if not is_secret_name(name)]
+    words += ["--timeout", f"{repro.timeout:g}"] * (repro.timeout != Matrix().timeout)
+    words += ["--repeat", str(search.strategy.repeat)] * (search.strategy.repeat > 1)
+    is_plain = repro.script is not None and len(repro.command) == 2
+    return anonymize(shlex.join([*words, *(repro.command[1:] if is_plain else ["--", *repro.command])]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -22,11 +23,16 @@ _INSTALL_HINT = "install it with `uv python install`, pyenv or conda, or choose 
 
 
 def find_pythons(
-    lab: Lab, matrix: Matrix, axes: Sequence[Sequence[Release]], repro: Repro | None, notes: list[str]
+    lab: Lab,
+    matrix: Matrix,
+    axes: Sequence[Sequence[Release]],
+    repro: Repro | None,
+    notes: list[str],
+    day: datetime | None = None,
 ) -> dict[str, Interpreter | None]:
-    """By label. On an axis, a Python that is not to be had is None."""
+    """By label. On an axis, a Python that is not to be had is None. `day` is when the software was current."""
     if not matrix.python:
-        python = _choose(lab, matrix, axes, repro, notes)
+        python = _choose(lab, matrix, axes, repro, notes, day)
         return {python.short_version: python}
     found = {label: lab.worker.find_python(label) for label in matrix.python}
     if not any(found.values()):
@@ -66,7 +72,12 @@ def _require_parsable(lab: Lab, repro: Repro | None, pythons: list[Interpreter])
 
 
 def _choose(
-    lab: Lab, matrix: Matrix, axes: Sequence[Sequence[Release]], repro: Repro | None, notes: list[str]
+    lab: Lab,
+    matrix: Matrix,
+    axes: Sequence[Sequence[Release]],
+    repro: Repro | None,
+    notes: list[str],
+    day: datetime | None,
 ) -> Interpreter:
     allowed = SpecifierSet(matrix.requires_python)
     pythons = [python for python in lab.worker.pythons() if allowed.contains(python.version, prereleases=True)]
@@ -79,7 +90,7 @@ def _choose(
         if not need.marker
     ]
     releases = [release for axis in axes for release in axis]
-    oldest = min((release.uploaded for release in releases if release.uploaded), default=None)
+    oldest = day or min((release.uploaded for release in releases if release.uploaded), default=None)
 
     def installable(python: Interpreter) -> list[bool]:
         return [file.is_wheel for release in releases if (file := release.fit(python, matrix.build).file)]
@@ -95,10 +106,6 @@ def _choose(
         return served, len(found), sum(found), python.series >= (3,), timely, Version(python.version)
 
     best = next(p for p in sorted(pythons, key=merit, reverse=True) if not syntax_error(lab, repro, p))
-    why = (
-        f"{len(installable(best))} of {len(releases)} releases install on it"
-        if releases
-        else "the packages install on it"
-    )
-    notes.append(f"no Python was given; {best.version} was chosen because {why}, and on no other here do more")
+    why = f"{len(installable(best))} of {len(releases)} releases install on it, and on no other here do more"
+    notes.append(f"no Python was given; {best.version} was chosen because {why if releases else 'it fits the dates'}")
     return best

@@ -27,11 +27,12 @@ class _MissedInputs(Exception):
     """A run failed for want of files that the user has. That is our failure, not the bug."""
 
 
-def command_for(script: Path | None, words: Sequence[str]) -> tuple[str, ...]:
+def command_for(script: Path | None, words: Sequence[str], *, is_built: bool = False) -> tuple[str, ...]:
+    """With `is_built`, the program may be one that a build will make."""
     if script is None:
         if not words:
             raise InputError("there is no repro to run", "name a script, or put a command after `--`")
-        if os.path.dirname(words[0]) and not os.path.exists(words[0]):
+        if os.path.dirname(words[0]) and not os.path.exists(words[0]) and not is_built:
             raise missing_file(Path(words[0]))
         return tuple(words) if not words[0].endswith(".py") else command_for(Path(words[0]), words[1:])
     if not script.is_file():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -14,7 +15,7 @@ from vbisect.jobs.describing import blank_findings, boundary_of, cell_warnings, 
 from vbisect.jobs.diagnosis import diagnose
 from vbisect.jobs.investigation import Investigation
 from vbisect.jobs.planning import Plan, make_plan
-from vbisect.jobs.pointers import commit_commands, project_links
+from vbisect.jobs.pointers import commits_command, project_links
 from vbisect.jobs.repro import with_repro
 from vbisect.lab import Lab
 from vbisect.model.findings import Boundary, Diagnosis, Findings
@@ -24,7 +25,7 @@ from vbisect.model.outcome import PASS
 from vbisect.model.repro import Repro
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell
-from vbisect.search.steps import Strategy
+from vbisect.search.steps import Effort, Strategy
 
 _MOST_DIAGNOSES = 3
 
@@ -37,18 +38,17 @@ def run(lab: Lab, matrix: Matrix, command: Sequence[str]) -> Findings:
     return with_repro(lab, matrix, command, [axis.name for axis in matrix.packages], job)
 
 
-def strategy_for(lab: Lab, matrix: Matrix, known_bad: Cell | None = None) -> Strategy:
-    return Strategy(lab.options.effort, matrix.repeat, lab.options.confidence, known_bad, lab.worker.width)
-
-
-def investigate(lab: Lab, plan: Plan, repro: Repro) -> Investigation:
-    matrix = plan.matrix
-    fixed_python = None if matrix.python_is_axis else list(plan.pythons)
-    setting = fingerprint(list(plan.axes), fixed_python, matrix.needs.requirements, matrix.needs.constraints,
-                          plan.resolve, matrix.force, lab.catalog.key)  # fmt: skip
-    strategy = strategy_for(lab, matrix, plan.known_bad)
+def investigate(
+    lab: Lab, plan: Plan, repro: Repro, first: Sequence[Cell] = (), effort: Effort | None = None
+) -> Investigation:
+    matrix, options = plan.matrix, lab.options
+    setting = fingerprint(
+        list(plan.axes), None if matrix.python_is_axis else list(plan.pythons), matrix.needs.requirements,
+        matrix.needs.constraints, plan.resolve, matrix.force, plan.held and plan.held.key, lab.catalog.key,
+    )  # fmt: skip
+    strategy = Strategy(effort or options.effort, matrix.repeat, options.confidence, plan.known_bad, lab.worker.width)
     search = Investigation(lab, plan.terrain, plan.request, repro, strategy, lab.run_key(repro, setting), matrix.match)
-    search.search()
+    search.search(first)
     return search
 
 
@@ -67,10 +67,15 @@ def conclude(plan: Plan, search: Investigation) -> Findings:
             diagnoses = _diagnose(plan, search)
     boundaries = [boundary_of(search, edge, attributions.get(edge) or _unproven(search, edge)) for edge in state.edges]
     advice: list[tuple[str, ...]] = []
+    next_steps: tuple[str, ...] = ()
     if not lab.interrupted:
         advice = [] if state.known_bad_passed else advice_for(search, boundaries)
         for edge, boundary in zip(state.edges, boundaries):
             links |= project_links(lab, search.observations[edge.after], boundary.culprits)
+        turns = [pair for pair in zip(state.edges, boundaries) if pair[1].change != "changes"]
+        turns.sort(key=lambda pair: pair[1].change)
+        commands = (commits_command(search, edge, boundary, links) for edge, boundary in turns)
+        next_steps = tuple(itertools.islice(filter(None, commands), 1))
 
     blank = blank_findings(lab, "run", search.repro, filter(None, plan.pythons.values()))
     return replace(
@@ -84,7 +89,7 @@ def conclude(plan: Plan, search: Investigation) -> Findings:
         indifferent=_indifferent(search, boundaries),
         untried=_untried(search),
         links=links,
-        next_steps=commit_commands(boundaries, links, search.repro),
+        next_steps=next_steps,
         warnings=(*blank.warnings, *cell_warnings(search.observations.values())),
         inconclusive=blank.inconclusive or ("" if lab.interrupted else _why_inconclusive(plan, search)),
     )

@@ -14,7 +14,7 @@ from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Release
 from vbisect.model.repro import Repro
-from vbisect.model.requirement import pin
+from vbisect.model.requirement import parsed, pin
 from vbisect.outcomes.observation import Observation
 from vbisect.search import repeats
 from vbisect.search.grid import Cell
@@ -44,12 +44,16 @@ def installable(lab: Lab, name: str, python: Interpreter, also: Sequence[str] = 
     ]
 
 
-def holding_the_rest(environment: Environment, name: str, version: str) -> Request:
-    """The same packages with one at another version; others move only if they must."""
-    local = {wheel.name for wheel in environment.wheels}
-    others = [other for other in environment.packages if other != name and other not in local]
-    wheels = tuple(wheel for wheel in environment.wheels if wheel.name != name)
-    return Request(environment.python, (pin(name, version), *others), preferred=environment.packages, wheels=wheels)
+def holding(
+    held: Environment, pins: Sequence[str], requirements: Sequence[str] = (), constraints: Sequence[str] = ()
+) -> Request:
+    """The same packages with some pinned anew; the others move only if they must."""
+    pinned = {parsed(text).name for text in pins}
+    wheels = tuple(wheel for wheel in held.wheels if wheel.name not in pinned)
+    others = sorted(held.packages.keys() - pinned - {wheel.name for wheel in wheels})
+    return Request(
+        held.python, (*pins, *requirements, *others), tuple(constraints), preferred=held.packages, wheels=wheels
+    )
 
 
 def scan(
@@ -57,21 +61,20 @@ def scan(
     repro: Repro,
     name: str,
     labels: Sequence[str],
-    request: Callable[[str], Request],
+    request: Callable[[str], Request | Environment],
     strategy: Strategy,
     *,
     context: object,
-    known: Sequence[str] = (),
     match: str = "",
 ) -> Investigation:
-    """The usual search, along one axis. `context` tells it from other scans; `known` labels go first."""
+    """The usual search, along one axis. `context` tells it from other scans."""
 
-    def request_at(cell: Cell) -> Request:
+    def request_at(cell: Cell) -> Request | Environment:
         return request(labels[cell[0]])
 
     key = lab.run_key(repro, fingerprint(name, labels[0], labels[-1], context))
     search = Investigation(lab, Terrain({name: labels}), request_at, repro, strategy, key, match)
-    search.search(first=[(labels.index(label),) for label in known])
+    search.search()
     return search
 
 
@@ -85,9 +88,7 @@ def last_good(
     if len(labels) <= 2:
         return good, bad
     strategy = Strategy("quick", passes, lab.options.confidence, width=lab.worker.width)
-    search = scan(
-        lab, repro, name, labels, lambda label: holding_the_rest(base, name, label), strategy, context=base.key
-    )
+    search = scan(lab, repro, name, labels, lambda label: holding(base, [pin(name, label)]), strategy, context=base.key)
     if lab.stopped:
         raise Stopped
     pairs = [(edge.before, edge.after) for edge in search.state.edges]

@@ -19,7 +19,7 @@ from vbisect.model.environment import Hole, Unavailable, Wheel
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import File
-from vbisect.redaction import anonymize, hide_login
+from vbisect.redaction import anonymize, hide_login, without_login
 from vbisect.runs.files import digest_of, is_report, walk
 from vbisect.system.cache import write_atomically
 from vbisect.system.git import Git, Repository
@@ -53,7 +53,7 @@ def wheel_of(lab: Lab, source: str, python: Interpreter) -> Wheel:
             name = unquote(urlsplit(source).path).rpartition("/")[2]
             path = lab.catalog.download(File(name, source, os.urandom(8).hex()))
         wheel = _file_wheel(lab, path, python)
-    origin = anonymize(source) if "://" in source else path.name
+    origin = anonymize(source) if "://" in source else os.path.join(".", os.path.relpath(path))
     return Wheel(wheel.name, wheel.version, wheel.path, wheel.digest, origin, tuple(filter(None, extras.split(","))))
 
 
@@ -64,7 +64,7 @@ def commit_wheel(lab: Lab, repository: Repository, commit: str, python: Interpre
         return repository.check_out(commit, scratch / "tree") / folder
 
     built = lab.machine.builder.build(f"commit {commit[:10]}", digest, fetch, python, repository.date(commit))
-    return _described(built, digest, commit[:10])
+    return _described(built, digest, f"git+{without_login(repository.url)}@{commit}")
 
 
 def _file_wheel(lab: Lab, path: Path, python: Interpreter) -> Wheel:

@@ -50,10 +50,15 @@ class Environment(msgspec.Struct, frozen=True):
     mended: tuple[str, ...] = ()  # packages whose metadata uv cannot read as it is
     forced: bool = False
     warnings: tuple[str, ...] = ()
+    tree: str = ""  # a built checkout for the repro to run in
+
+    @property
+    def packages_key(self) -> str:
+        return fingerprint(self.python.identity, self.backend, self.packages, self.digests)
 
     @property
     def key(self) -> str:
-        return fingerprint(self.python.identity, self.backend, self.packages, self.digests)
+        return fingerprint(self.packages_key, self.tree) if self.tree else self.packages_key
 
 
 class Hole(msgspec.Struct, frozen=True):

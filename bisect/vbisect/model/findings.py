@@ -64,6 +64,8 @@ class Culprit(Record, frozen=True):
     summary: str = ""
     recovers: str = ""
     candidates: tuple[str, ...] = ()
+    change: Change | None = None
+    signature: str = ""
 
 
 class Boundary(Record, frozen=True):

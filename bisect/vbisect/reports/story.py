@@ -99,7 +99,7 @@ class Story:
 
     def band(self, axis: str, band: Band, joint: str = "-") -> str:
         yanked = self.findings.yanked.get(axis, ())
-        return joint.join(version + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1])))
+        return joint.join(short(version) + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1])))
 
     def word(self, outcome: Outcome) -> str:
         word = "to try" if outcome.kind == "unknown" and self.findings.job == "plan" else outcome.kind
@@ -160,7 +160,7 @@ class Story:
                 Statement(name, ", ".join(self.band(name, (v,)) for v in axis)) for name, axis in findings.axes.items()
             )
             return
-        if findings.untried:
+        if findings.untried and findings.job != "blame":
             names = (f"{name} {self.versions(name, versions)}" for name, versions in findings.untried.items())
             yield Statement("Not tried", "; ".join(names))
         if findings.indifferent:
@@ -170,12 +170,17 @@ class Story:
         boundaries = sorted(findings.boundaries, key=lambda boundary: boundary.change == "changes")
         if len({boundary.axis for boundary in boundaries}) > 1:
             boundaries.sort(key=lambda boundary: ("breaks", "recovers", "changes").index(boundary.change))
-        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in boundaries])
+        if findings.job != "commits" and "side" not in findings.axes:
+            said = {(culprit.name, culprit.before, culprit.after) for culprit in findings.culprits}
+            boundaries = [b for b in boundaries if (b.axis, b.before[b.axis], b.after[b.axis]) not in said]
+            yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in boundaries])
+        yield from map(self._culprit, findings.culprits)
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
             tested = " (tested: a cell passes with it)" * diagnosis.tested
             yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
         yield from self._advice()
+        yield from (Statement("Next", command, (command,)) for command in findings.next_steps)
         yield from self._file()
         yield from self._verdict()
         if findings.interrupted:
@@ -232,6 +237,26 @@ class Story:
             text += f"; confidence {min(boundary.confidence, 0.999):.1%}"
         return Statement(boundary.change.capitalize(), text)
 
+    def _culprit(self, culprit: Culprit) -> Statement:
+        if culprit.change:
+            commit, failure = culprit.after or "", f"; {culprit.signature}"
+            text = f"at {commit} of {culprit.released}, {culprit.summary}{failure}"
+            if culprit.candidates:
+                text += f"; or at one of the {len(culprit.candidates)} commits before it, which could not be judged"
+            return Statement(culprit.change.capitalize(), text, (culprit.summary, culprit.signature))
+        parts = [change(culprit), culprit.released and f"released {culprit.released}", culprit.summary]
+        text = ", ".join(filter(None, parts))
+        if culprit.candidates:
+            text += f"; or {', '.join(culprit.candidates)}, which could not be judged"
+        if culprit.recovers:
+            text += f"; it works again from {culprit.recovers}"
+        elif culprit.name in self.findings.axes and self.findings.complete:
+            tried = [cell for cell in self.observed if cell.runs]
+            newest = max((cell.versions[culprit.name] for cell in tried), key=self.findings.axes[culprit.name].index)
+            if all(cell.failed for cell in tried if cell.versions[culprit.name] == newest):
+                text += f"; the newest that runs, {newest}, still fails"
+        return Statement("Culprit", text)
+
     def _advice(self) -> Iterator[Statement]:
         findings = self.findings
         for rank, requirements in enumerate(findings.advice):
@@ -270,6 +295,11 @@ class Story:
             yield Statement("Verdict", text)
 
 
+def short(version: str) -> str:
+    """A commit's hash is cut to its usual length."""
+    return version[:10] if re.fullmatch("[0-9a-f]{40,64}", version) else version
+
+
 def printable(text: str) -> str:
     """Users' text, with nothing in it that a terminal would obey."""
     return _CONTROL.sub("", text)
@@ -288,7 +318,7 @@ def change(culprit: Culprit) -> str:
 
 
 def combination(versions: dict[str, str]) -> str:
-    return ", ".join(f"{name} {version}" for name, version in versions.items())
+    return ", ".join(f"{name} {short(version)}" for name, version in versions.items())
 
 
 def _at_most(count: int, statements: list[Statement]) -> list[Statement]:

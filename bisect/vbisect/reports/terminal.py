@@ -16,7 +16,7 @@ from vbisect.reports.story import Statement, Story, printable
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
 _LABEL_STYLES = {
     "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow",
-    "Pin": "bold cyan", "Verdict": "bold cyan",
+    "Pin": "bold cyan", "Verdict": "bold cyan", "Culprit": "bold red",
     "Warning": "yellow", "No answer": "bold yellow", "Stopped": "bold yellow",
 }  # fmt: skip
 _MARKS = {"conflict": "x", "uninstallable": "#", "excluded": "-", "skip": "~", "unknown": "?"}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vbisect.environments.seal import site_packages
 from vbisect.environments.shelf import Loan
-from vbisect.model.interpreter import Interpreter
+from vbisect.model.environment import Environment
 from vbisect.model.repro import Repro
 from vbisect.redaction import anonymize
 from vbisect.runs.stage import stage
@@ -42,13 +42,13 @@ def activated(root: Path, variables: dict[str, str]) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def prepare(repro: Repro, loan: Loan, python: Interpreter, cache: Cache) -> Iterator[Launch]:
+def prepare(repro: Repro, loan: Loan, environment: Environment, cache: Cache) -> Iterator[Launch]:
     # In the system's folder, because the path of a Unix socket made in there must be short.
     temporary = Path(tempfile.mkdtemp(prefix="vb"))
     try:
         with cache.scratch() as scratch:
             modules = {module for name in repro.subjects for module in loan.inventory.modules.get(name, ())}
-            folder = stage(repro, scratch / "work", modules)
+            folder = stage(repro, scratch / "work", modules, environment.tree)
             variables = activated(
                 loan.root,
                 neutral_variables()
@@ -57,10 +57,12 @@ def prepare(repro: Repro, loan: Loan, python: Interpreter, cache: Cache) -> Iter
                 | {"LIBC_FATAL_STDERR_": "1"}
                 | repro.variables,
             )
+            if environment.tree:
+                variables["PATH"] = os.pathsep.join([str(folder / "bin"), str(folder), variables["PATH"]])
             aliases = {
                 f"{site_packages(loan.root)}{os.sep}": f"<site-packages>{os.sep}",
                 str(loan.root): "<env>",
-                f"{Path(python.path).parent.parent}{os.sep}lib{os.sep}python": f"<python>{os.sep}lib{os.sep}python",
+                str(Path(environment.python.path).parent.parent / "lib/python"): "<python>/lib/python",
                 str(temporary): "<tmp>",
                 str(cache.root): "<cache>",
                 str(folder): ".",
@@ -78,7 +80,7 @@ def _find_program(word: str, root: Path, folder: Path, path: str) -> str | None:
     if re.fullmatch(r"python[\d.]*(\.exe)?", word):
         return str(python_of(root))
     if os.path.dirname(word):
-        return str(folder / word)
+        return str(folder / word) if (folder / word).exists() else None
     found = shutil.which(word, path=path)
     if found and not found.startswith(str(root)):
         with open(found, "rb") as program:

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from vbisect.errors import InputError, MachineError
 from vbisect.model.fingerprint import fingerprint
-from vbisect.redaction import without_login
+from vbisect.redaction import hide_login, without_login
 from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.processes import Finished, Processes
 from vbisect.system.shell import tool_variables
@@ -46,6 +46,19 @@ class Git:
         built = re.compile(r"__pycache__/|\.egg-info/|^(build|dist|\.venv)/")
         return [name for name in tracked.stdout.split("\0") + [n for n in others if not built.search(n)] if name]
 
+    def file_at(self, folder: Path, revision: str, path: str, scratch: Path) -> bytes | None:
+        """A path may start at the folder or at the top of its repository."""
+        for spelling in (f"./{path}", path):
+            found = self.attempt(
+                folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}:{spelling}"
+            )
+            if found.status == 0:
+                # Through a file, since captured output is text, and a lock may be in UTF-16.
+                place = self(folder, "rev-parse", "--absolute-git-dir")
+                unpacked = self.attempt(scratch, f"--git-dir={place}", "unpack-file", found.stdout.strip())
+                return None if unpacked.status else (scratch / unpacked.stdout.strip()).read_bytes()
+        return None
+
     def borrow_history(self, folder: Path, target: Path) -> Path:
         """An empty work tree with the folder's history, if it has one. Returns its counterpart there."""
         place = self.attempt(folder, "rev-parse", "--show-toplevel", "--show-prefix")
@@ -65,7 +78,9 @@ class Repository:
         if not is_local and not re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", location):
             raise InputError(f"`{location}` is neither a folder nor a URL", "name a git repository")
         self._git = git
+        hide_login(location)
         self.location = os.path.abspath(location) if is_local else location
+        self.url = Path(self.location).as_uri() if is_local else location
         if is_local:
             found = git.attempt(Path(location), "rev-parse", "--absolute-git-dir")
             if found.status:
@@ -107,6 +122,10 @@ class Repository:
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self._git.attempt(self._path, "merge-base", one, other).stdout.strip() or None
+
+    def first_release_with(self, commit: str) -> Version | None:
+        versions = map(_version_in, self._git(self._path, "tag", "--contains", commit).split())
+        return min((version for version in versions if version and not version.is_prerelease), default=None)
 
     def line(self, ancestor: str, descendant: str) -> list[str]:
         """Commits from one to the other, each a parent of the next, keeping to first parents where it can."""

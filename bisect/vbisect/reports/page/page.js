@@ -15,7 +15,7 @@ function element(tag, attributes, ...children) {
 }
 
 const positionOf = (cell) => cell.reduce((position, index, axis) => position * axes[axis].versions.length + index, 0);
-const label = (axis, version) => version + (axis.yanked.includes(version) ? "*" : "");
+const label = (axis, version) => version.replace(/^([0-9a-f]{10})[0-9a-f]{30,}$/, "$1") + (axis.yanked.includes(version) ? "*" : "");
 const describe = (cell) => cell.map((index, axis) => `${axes[axis].name} ${axes[axis].versions[index]}`).join(", ");
 
 function cellAt(position) {

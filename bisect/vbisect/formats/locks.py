@@ -1,0 +1,241 @@
+"""Lock files and environments, as the versions that they fix."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from vbisect.errors import InputError
+from vbisect.formats.requirements import requirements_in
+from vbisect.formats.text import Text
+from vbisect.index.config import local_path
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import Needs
+from vbisect.model.requirement import exact_version, parsed
+
+_NO_DEPENDENCY = {"pip", "pkg-resources"}  # the second is a phantom of Ubuntu's `pip freeze`
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    version: str = ""
+    source: str = ""  # a URL or path, in place of a version on the index
+    marker: str = ""
+    needs: tuple[Entry, ...] = ()  # edges of the lock's graph: a name, a marker, and a version if it is not plain
+    is_root: bool = True  # installed whether or not something needs it
+    is_project: bool = False  # the user's own, which no index has
+
+
+@dataclass(frozen=True)
+class Lock:
+    name: str
+    entries: tuple[Entry, ...]
+    python: str = ""
+    requires_python: str = ""
+    notes: tuple[str, ...] = ()
+
+    def select(self, python: Interpreter) -> tuple[dict[str, str], list[str]]:
+        """The versions and sources that apply to a Python."""
+        by_name: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            if _holds(entry.marker, python):
+                by_name.setdefault(entry.name, []).append(entry)
+        reached: dict[Entry, None] = {}
+        frontier = [entry for entries in by_name.values() for entry in entries if entry.is_root]
+        while frontier:
+            if (entry := frontier.pop()) not in reached:
+                reached[entry] = None
+                edges = (edge for edge in entry.needs if _holds(edge.marker, python))
+                frontier += [
+                    each for edge in edges for each in by_name.get(edge.name, ()) if edge.version in ("", each.version)
+                ]
+        versions: dict[str, str] = {}
+        wanted = [entry for entry in reached if not entry.is_project and entry.name not in _NO_DEPENDENCY]
+        for entry in wanted:
+            if not entry.source and Version(versions.setdefault(entry.name, entry.version)) != Version(entry.version):
+                message = f"it has two versions of `{entry.name}` for Python {python.short_version}"
+                raise InputError(message, "keep one, or export the lock with one set of extras", self.name)
+        return dict(sorted(versions.items())), sorted(entry.source for entry in wanted if entry.source)
+
+
+def read_lock(text: Text, base: Path) -> Lock:
+    if re.search(r"(?m)^\s*\[\[\s*packages?\s*\]\]", text.content) or text.name.lower().endswith((".toml", ".lock")):
+        try:
+            lock = _from_toml(text, base)
+        except (KeyError, TypeError, AttributeError, ValueError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            message = f"this is not a uv.lock, pylock.toml or poetry.lock: {type(error).__name__}: {error}"
+            hint = "make it again with its tool, or export it as requirements; a pyproject.toml goes with -r"
+            raise InputError(message[:300], hint, text.name + (f":{line[1]}" if line else "")) from None
+    else:
+        lock = _from_freeze(text, base)
+    if not lock.entries:
+        raise InputError("it lists no packages", "make it with `pip freeze` or your lock tool", text.name)
+    own = [entry.name for entry in lock.entries if entry.is_project]
+    notes = [f"{', '.join(own)} is local, and is installed only if --editable names it"] if own else []
+    return dataclasses.replace(lock, notes=(*lock.notes, *notes))
+
+
+def read_environment(folder: Path) -> Lock:
+    """Only its metadata is read: nothing in it runs."""
+    sites = [*folder.glob("lib/python*/site-packages"), *folder.glob("Lib/site-packages")]
+    if not sites:
+        raise InputError("it is a folder, but no environment", "name the folder that has pyvenv.cfg in it", str(folder))
+    entries, notes = [], []
+    for info in sorted(
+        path for site in sites[:1] for path in site.iterdir() if path.suffix in (".dist-info", ".egg-info")
+    ):
+        name, _, version = info.stem.partition("-")
+        origin = info / "direct_url.json"
+        direct = json.loads(origin.read_bytes()) if origin.is_file() else {}
+        commit = direct.get("vcs_info", {}).get("commit_id")
+        if not version or direct.get("dir_info", {}).get("editable"):
+            notes.append(f"{name} is local, and is installed only if --editable names it")
+        else:
+            entries.append(_entry(name, version.partition("-")[0], f"git+{direct['url']}@{commit}" if commit else ""))
+    settings = (folder / "pyvenv.cfg").read_text(errors="replace") if (folder / "pyvenv.cfg").is_file() else ""
+    python = re.search(r"(?m)^version\w* *= *(\d+\.\d+(?:\.\d+)?)", settings) or re.search(
+        r"python(\d\.\d+)", sites[0].parent.name
+    )
+    return Lock(str(folder), tuple(entries), python[1] if python else "", notes=tuple(notes))
+
+
+def _from_freeze(text: Text, base: Path) -> Lock:
+    # An editable install is the user's own project, at a path that may be of another machine.
+    editable = re.compile(r"(?m)^[ \t]*(?:-e|--editable)[ \t=].*")
+    needs: Needs = requirements_in(Text(text.name, editable.sub("", text.content)), base)
+    notes = [f"`{line.strip()}` is installed only if --editable names it" for line in editable.findall(text.content)]
+    entries = []
+    for requirement in map(parsed, needs.requirements):
+        version = exact_version(requirement)
+        if not version or not re.match(r"v?\d", version):
+            hint = "give `pip freeze` output or a lock file; loose requirements go with `-r FILE --good DATE`"
+            raise InputError(f"`{requirement}` is not pinned", hint, needs.places[requirement.name])
+        entries.append(_entry(requirement.name, version, marker=str(requirement.marker or "")))
+    for source in needs.sources:
+        if (path := local_path(source)) and not path.exists():
+            hint = "conda leaves such paths; use `pip list --format=freeze`, or name the environment's folder"
+            raise InputError(f"there is nothing at {source}", hint, text.name)
+        entries.append(Entry(source, source=source))
+    python = re.search(r"(?m)^#.*(?:with Python|--python(?:-version)?[= ]) ?(\d\.\d+)", text.content)
+    return Lock(text.name, tuple(entries), python[1] if python else "", notes=tuple(notes))
+
+
+def _from_toml(text: Text, base: Path) -> Lock:
+    document = tomllib.loads(text.content)
+    if "lock-version" in document:
+        entries = [_pylock_entry(package, base, document.get("default-groups", [])) for package in document["packages"]]
+    elif "metadata" in document:
+        entries = list(_poetry_entries(document["package"]))
+    else:
+        entries = [_uv_entry(package, base, "conflicts" in document) for package in document["package"]]
+        if not any(entry.is_root for entry in entries):  # a script's lock, or a project with no [project] table
+            entries = [dataclasses.replace(entry, is_root=True) for entry in entries]
+    for entry in entries:
+        for each in (entry, *entry.needs):
+            if each.marker:
+                Marker(each.marker)
+    pythons = document.get("requires-python") or re.sub(
+        r"^\^", ">=", document.get("metadata", {}).get("python-versions", "")
+    )
+    return Lock(text.name, tuple(entries), requires_python=_specifier(pythons))
+
+
+def _pylock_entry(package: Any, base: Path, groups: list[str]) -> Entry:
+    vcs, archive = package.get("vcs"), package.get("archive", {})
+    source = f"git+{vcs['url']}@{vcs['commit-id']}" if vcs else archive.get("url") or _path(archive, base)
+    # The default groups are installed, and no extras.
+    marker = re.sub(
+        r"""["']([\w.-]+)["'] (not )?in (extras|dependency_groups)""",
+        lambda m: f'os_name {"!=" if (m[3] != "extras" and m[1] in groups) != bool(m[2]) else "=="} ""',
+        package.get("marker", ""),
+    )
+    return _entry(package["name"], package.get("version", ""), source, marker=marker, is_project="directory" in package)
+
+
+def _uv_entry(package: Any, base: Path, has_conflicts: bool) -> Entry:
+    origin = package["source"]
+    is_project = bool(origin.keys() & {"editable", "virtual", "directory"})
+    git = re.fullmatch(r"([^?#]+)(?:\?[^#]*)?#(\w+)", origin.get("git", ""))
+    groups = package.get("dev-dependencies", {})
+    # A lock holds only the extras that something asks for. Those of the project may exclude each other.
+    lists = (
+        [groups.get("dev", [])]
+        if is_project and has_conflicts
+        else [*groups.values(), *package.get("optional-dependencies", {}).values()]
+    )
+    edges = [edge for listed in (package.get("dependencies", []), *lists) for edge in listed]
+    return _entry(
+        package["name"],
+        package.get("version", ""),
+        f"git+{git[1]}@{git[2]}" if git else origin.get("url") or _path(origin, base),
+        needs=tuple(
+            Entry(canonicalize_name(e["name"]), e.get("version", ""), marker=e.get("marker", "")) for e in edges
+        ),
+        is_root=is_project,
+        is_project=is_project,
+    )
+
+
+def _poetry_entries(packages: Any) -> Iterator[Entry]:
+    def edges(package: Any) -> tuple[Entry, ...]:
+        return tuple(
+            Entry(canonicalize_name(name), marker=option.get("markers", "") if isinstance(option, dict) else "")
+            for name, wanted in package.get("dependencies", {}).items()
+            for option in (wanted if isinstance(wanted, list) else [wanted])
+        )
+
+    # Before Poetry 2, a package's marker stands only on the edges that lead to it.
+    needed = {edge.name for package in packages for edge in edges(package)}
+    for package in packages:
+        origin, markers = package.get("source", {}), package.get("markers", "")
+        if isinstance(markers, dict):  # by group; a group that is left out has none
+            is_conditional = markers.keys() >= set(package.get("groups", ()))
+            markers = " or ".join(f"({marker})" for marker in markers.values()) if is_conditional else ""
+        sources = {"git": f"git+{origin.get('url')}@{origin.get('resolved_reference')}", "url": origin.get("url", "")}
+        yield _entry(
+            package["name"],
+            package["version"],
+            sources.get(origin.get("type", ""), ""),
+            marker=markers,
+            needs=edges(package),
+            is_root="groups" in package or canonicalize_name(package["name"]) not in needed,
+            is_project=origin.get("type") in ("directory", "file"),
+        )
+
+
+def _entry(name: str, version: str, source: str = "", **rest: Any) -> Entry:
+    is_plain = not source and not rest.get("is_project")
+    return Entry(canonicalize_name(name, validate=True), str(Version(version)) if is_plain else version, source, **rest)
+
+
+def _path(table: Any, base: Path) -> str:
+    return str((base / table["path"]).resolve()) if "path" in table else ""
+
+
+def _specifier(text: str) -> str:
+    try:
+        return str(SpecifierSet(text))
+    except ValueError:
+        return ""
+
+
+def _holds(marker: str, python: Interpreter) -> bool:
+    """Every extra that a marker asks for counts as chosen."""
+    extras = ["", *re.findall(r"""extra == ["']([^"']+)""", marker)]
+    try:
+        return not marker or any(Marker(marker).evaluate({**python.markers, "extra": extra}) for extra in extras)
+    except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):
+        return False

@@ -1,0 +1,130 @@
+from pathlib import Path
+
+import pytest
+
+from vbisect.errors import InputError
+from vbisect.formats.locks import read_lock
+from vbisect.formats.text import decode
+from vbisect.model.interpreter import Interpreter
+
+MARKERS = {"python_version": "3.11", "python_full_version": "3.11.7", "sys_platform": "linux", "os_name": "posix"}
+PYTHON = Interpreter("python", "3.11.7", "", "cp311", (), tuple(MARKERS.items()))
+
+LOCKS = {
+    "freeze.txt": "App==1.0\nMy_Lib==2.0\npip==24.0\n-e /gone/project\n",
+    "compiled.txt": """
+        app==1.0 \\
+            --hash=sha256:00
+            # via -r requirements.in
+        my-lib==1.0 ; python_version < "3.11"
+        my-lib==2.0 ; python_version >= "3.11"
+        windows==1.0 ; sys_platform == "win32"
+    """,
+    "uv.lock": """
+        version = 1
+        [[package]]
+        name = "project"
+        version = "0.1"
+        source = { editable = "." }
+        dependencies = [{ name = "app" }, { name = "windows", marker = "sys_platform == 'win32'" }]
+        [[package]]
+        name = "app"
+        version = "1.0"
+        source = { registry = "https://index.invalid" }
+        dependencies = [
+            { name = "my-lib", version = "1.0", marker = "python_full_version < '3.11'" },
+            { name = "my-lib", version = "2.0", marker = "python_full_version >= '3.11'" },
+        ]
+        [[package]]
+        name = "my-lib"
+        version = "1.0"
+        source = { registry = "https://index.invalid" }
+        [[package]]
+        name = "my-lib"
+        version = "2.0"
+        source = { registry = "https://index.invalid" }
+        [[package]]
+        name = "windows"
+        version = "1.0"
+        source = { registry = "https://index.invalid" }
+    """,
+    "pylock.toml": """
+        lock-version = "1.0"
+        default-groups = ["main"]
+        [[packages]]
+        name = "app"
+        version = "1.0"
+        marker = "'main' in dependency_groups"
+        [[packages]]
+        name = "my-lib"
+        version = "2.0"
+        [[packages]]
+        name = "optional"
+        version = "1.0"
+        marker = "'fast' in extras"
+    """,
+    "poetry.lock": """
+        [[package]]
+        name = "app"
+        version = "1.0"
+        [package.dependencies]
+        My_Lib = ">=1"
+        windows = { version = "*", markers = "sys_platform == \\"win32\\"" }
+        [[package]]
+        name = "my-lib"
+        version = "2.0"
+        [[package]]
+        name = "windows"
+        version = "1.0"
+        [metadata]
+        lock-version = "2.0"
+        python-versions = "^3.9"
+    """,
+    "poetry-2.lock": """
+        [[package]]
+        name = "app"
+        version = "1.0"
+        groups = ["main", "dev"]
+        markers = { dev = "sys_platform == \\"win32\\"" }
+        [[package]]
+        name = "my-lib"
+        version = "1.0"
+        groups = ["main"]
+        markers = "python_version < \\"3.11\\""
+        [[package]]
+        name = "my-lib"
+        version = "2.0"
+        groups = ["main"]
+        markers = "python_version >= \\"3.11\\""
+        [metadata]
+        lock-version = "2.1"
+    """,
+}
+
+
+def versions(name, content):
+    return read_lock(decode(name, content), Path()).select(PYTHON)[0]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize("name", LOCKS)
+def test_every_form_gives_the_versions_for_this_python(name, encoding, newline):
+    assert versions(name, LOCKS[name].replace("\n", newline).encode(encoding)) == {"app": "1.0", "my-lib": "2.0"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "where", "cause"),
+    [
+        ("a.txt", "app==1.0\nlib>=1\n", "a.txt:2", "not pinned"),
+        ("a.txt", "app==1.0\napp==2.0\n", "a.txt", "two versions"),
+        ("a.txt", "", "a.txt", "no packages"),
+        ("a.txt", "app @ file:///gone/work\n", "a.txt", "nothing at"),
+        ("uv.lock", "version = 1\n<<<<<<< HEAD\n", "uv.lock:2", "not a uv.lock"),
+        ("pyproject.toml", "[project]\nname = 'x'\n", "pyproject.toml", "not a uv.lock"),
+    ],
+)
+def test_what_is_no_lock_is_refused(name, content, where, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        versions(name, content.encode())
+
+    assert caught.value.where == where
