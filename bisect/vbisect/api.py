@@ -33,6 +33,7 @@ def run(
     max_runs: int | None = None,
     confidence: float = 0.99,
     rerun: bool = False,
+    cluster: str | None = None,
     cache_dir: StrPath | None = None,
     default_index: str | None = None,
     find_links: Sequence[StrPath] = (),
@@ -56,7 +57,7 @@ def run(
     options = Options(
         IndexOptions(default_index, (), tuple(os.fspath(link) for link in find_links), no_index, offline, refresh),
         cache_dir=Path(cache_dir) if cache_dir else None,
-        jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun,
+        jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun, cluster=cluster,
     )  # fmt: skip
     with Lab(options, loaded, Listener()) as lab:
         findings = run_job.run(lab, loaded, command)

@@ -17,6 +17,7 @@ import msgspec
 
 from vbisect import redaction
 from vbisect.environments.builds import FAILED_BUILD_SECONDS
+from vbisect.environments.upkeep import Upkeep
 from vbisect.errors import OutOfRuns, Stopped, machine_error
 from vbisect.index.catalog import LISTING_SECONDS, Catalog
 from vbisect.index.config import discover
@@ -78,18 +79,26 @@ class Lab:
         redaction.hide_variables(os.environ)
         with contextlib.ExitStack() as exits:
             self.cache.prepare()
+            exits.enter_context(Upkeep(self.cache, self.options.cache_size).visit())
             self.store = exits.enter_context(contextlib.closing(Store(self.cache.store)))
             exits.callback(self.processes.close)
             self.catalog = Catalog(discover(self.options.index, self.processes, self.cache), self.cache)
             width = self.options.jobs or _cores()
             self.machine = Machine(self.processes, self.cache, self.catalog, self.settings, width)
             self.worker: Worker = self.machine
+            if address := self.options.cluster:
+                from vbisect.cluster.client import LOCAL, connect
+                from vbisect.cluster.tasks import Setup
+
+                shared = (self.cache.root, self.options.cache_size) if address == LOCAL else (None, None)
+                setup = Setup(os.urandom(8).hex(), self.catalog.indexes, self.settings, *shared)
+                self.worker = exits.enter_context(connect(address, setup, width, self.warnings.append))
             self._shell = self.worker.fingerprint()
             self._exits = exits.pop_all()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._exits.close()
+        self._exits.__exit__(type(error) if error else None, error, None)
         if isinstance(error, OSError):
             raise machine_error(error) from error
 
@@ -106,6 +115,7 @@ class Lab:
 
     def interrupt(self) -> None:
         self.interrupted = True
+        self.worker.close()
         self.processes.close()
 
     def stats(self) -> Stats:

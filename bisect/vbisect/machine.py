@@ -40,6 +40,7 @@ class Worker(Protocol):
 
     width: int
 
+    def close(self) -> None: ...
     def fingerprint(self) -> str: ...
     def find_python(self, wanted: str) -> Interpreter | None: ...
     def pythons(self) -> list[Interpreter]: ...
@@ -65,6 +66,9 @@ class Machine:
         self._interpreters = Interpreters(processes, cache, offline=catalog.indexes.offline)
         self._slots = threading.Semaphore(width)
         self._writers: set[str] = set()  # repros that write into their environment
+
+    def close(self) -> None:
+        self._processes.close()
 
     def fingerprint(self) -> str:
         return shell_fingerprint()

@@ -68,6 +68,17 @@ def _report(parser: argparse.ArgumentParser) -> None:
     flags.add_cache_flags(parser)
 
 
+def _cache(parser: argparse.ArgumentParser) -> None:
+    actions = "print its folder, or its size; trim it to --cache-size, keeping results; remove it all"
+    parser.add_argument("action", choices=("dir", "info", "prune", "clean"), help=actions)
+    flags.add_cache_flags(parser)
+    flags.add_output_flags(parser, reports=False)
+
+
+def _completion(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+
+
 def _init(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("report", nargs="?", help="a file with the report's text, or - for stdin")
     flags.add_index_flags(parser)
@@ -145,4 +156,6 @@ COMMANDS = {
         ("linux.json macos.json --format markdown",),
         _report,
     ),
+    "cache": ("look at the cache, or trim it", "dir|info|prune|clean", ("prune --cache-size 2G",), _cache),
+    "completion": ("print a script for shell completion", "SHELL", ("bash >> ~/.bash_completion",), _completion),
 }

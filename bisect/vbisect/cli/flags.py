@@ -34,6 +34,7 @@ def add_effort_flags(parser: argparse.ArgumentParser) -> None:
     effort("--all", dest="effort", action="store_const", const="all", help="run every cell")
     add = group.add_argument
     add("-j", "--jobs", type=int, metavar="N", help="runs at once (default: the cores)")
+    add("--cluster", metavar="ADDRESS", help="run cells on this Dask scheduler's workers, or `local`")
     add("--max-runs", type=int, metavar="N", help="stop after this many runs")
     add("--max-memory", metavar="SIZE", help="end a run that uses more, as in 2G")
     add("--confidence", type=float, metavar="P", help="for flaky repros (default: 0.99)")
@@ -56,6 +57,7 @@ def add_index_flags(parser: argparse.ArgumentParser) -> None:
 def add_cache_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("cache").add_argument
     add("--cache-dir", metavar="DIR", help="where environments and results are kept (VBISECT_CACHE_DIR)")
+    add("--cache-size", metavar="SIZE", help="its cap; the least recently used goes (VBISECT_CACHE_SIZE; default: 20G)")
 
 
 def add_output_flags(parser: argparse.ArgumentParser, *, reports: bool = True) -> None:

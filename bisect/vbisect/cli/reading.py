@@ -52,10 +52,16 @@ def read_options(arguments: Namespace) -> Options:
             arguments.no_index, arguments.offline, arguments.refresh,
         ),
         cache_dir=Path(arguments.cache_dir) if arguments.cache_dir else None,
+        cache_size=read_cache_size(arguments),
         max_memory=read_size(given["max_memory"], "--max-memory") if "max_memory" in given else None,
         outputs=tuple(map(Path, given.get("output", ()))),
         **{name: given[name] for name in plain if name in given},
     )  # fmt: skip
+
+
+def read_cache_size(arguments: Namespace) -> int | None:
+    text = arguments.cache_size or os.environ.get("VBISECT_CACHE_SIZE")
+    return read_size(text, "--cache-size") if text else None
 
 
 def read_size(text: str, where: str) -> int:

@@ -69,6 +69,7 @@ class Builder:
         folder, failure = self._cache.wheels / key, "failed-build-" + fingerprint(key, settings.timeout)
         with self._cache.lock(f"build-{key}"):
             if wheel := next(folder.glob("*.whl"), None):
+                folder.touch()
                 return wheel
             age = 0 if self._catalog.indexes.refresh else FAILED_BUILD_SECONDS
             if known := self._failed.get(key) or self._cache.recall(failure, Hole, age):

@@ -11,7 +11,7 @@ from vbisect.model.fingerprint import fingerprint
 
 # These would change what is installed or how Python behaves, without the matrix saying so.
 _STEERING = re.compile(
-    r"(UV|PIP|CONDA|_CONDA|_CE|MAMBA|PYENV|PYTEST|VIRTUALENV|VBISECT|POETRY|PIPENV|DASK)_.*"
+    r"(UV|PIP|CONDA|_CONDA|_CE|MAMBA|PYENV|PYTEST|VIRTUALENV|VBISECT|POETRY|PIPENV|_*DASK)_.*"
     r"|UV|PYTHON.*|VIRTUAL_ENV.*|__PYVENV_LAUNCHER__|SETUPTOOLS_USE_DISTUTILS"
     r"|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX)"
 )
@@ -24,8 +24,8 @@ _TERMINAL = re.compile(
     r"|XDG_SESSION_.*|SECURITYSESSIONID|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
     r"|(GITHUB|RUNNER|ACTIONS|CI)_(?!TOKEN).*"
 )
-# Addresses of the desktop's services: a repro may need them, but their values say nothing.
-_SERVICES = {"SSH_AUTH_SOCK", "SSH_AGENT_PID", "DBUS_SESSION_BUS_ADDRESS", "XAUTHORITY", "HOSTNAME"}
+# Addresses of services and job schedulers: a repro may need them, but their values say nothing.
+_SERVICES = re.compile(r"SSH_A(UTH_SOCK|GENT_PID)|DBUS_SESSION_BUS_ADDRESS|XAUTHORITY|HOSTNAME|(SLURM|PBS|KUBERNETES)_.*")
 _UV_CONNECTION = re.compile(
     r"UV_(HTTP_.*|REQUEST_TIMEOUT|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|KEYRING_PROVIDER|CONCURRENT_.*"
     r"|CREDENTIALS_DIR|PYTHON_(INSTALL_DIR|INSTALL_MIRROR|DOWNLOADS))"
@@ -56,7 +56,7 @@ def tool_variables() -> dict[str, str]:
 
 
 def shell_fingerprint() -> str:
-    kept = [pair for pair in sorted(neutral_variables().items()) if pair[0] not in _SERVICES]
+    kept = [pair for pair in sorted(neutral_variables().items()) if not _SERVICES.fullmatch(pair[0])]
     return fingerprint(ascii(kept))
 
 

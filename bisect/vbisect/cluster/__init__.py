@@ -1,0 +1,1 @@
+"""Cells on a dask.distributed cluster. Imported only for `--cluster`."""

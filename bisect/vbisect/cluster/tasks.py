@@ -1,0 +1,113 @@
+"""What runs on a Dask worker. It shares no file with the client, and keeps a cache of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import platform
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from vbisect import __version__, redaction
+from vbisect.environments.upkeep import Upkeep
+from vbisect.errors import MachineError, machine_error
+from vbisect.index.catalog import Catalog
+from vbisect.index.config import Indexes, local_path
+from vbisect.machine import Machine
+from vbisect.model.environment import BuildSettings, Environment, Request
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.repro import InputFile, Repro
+from vbisect.system.cache import Cache, cache_root, write_atomically
+from vbisect.system.processes import Processes
+
+
+class Setup(NamedTuple):
+    call: str  # names one call of vbisect
+    indexes: Indexes
+    settings: BuildSettings
+    cache_dir: Path | None  # only for a cluster on the client's own machine
+    cache_size: int | None
+
+
+class _Site:
+    def __init__(self, setup: Setup, threads: int) -> None:
+        redaction.hide_variables({**os.environ, **setup.settings.variables})
+        for url in setup.indexes.urls + setup.indexes.find_links:
+            redaction.hide_login(url)
+        for link in setup.indexes.find_links:
+            if (folder := local_path(link)) and not folder.exists():
+                raise MachineError(f"a worker has no folder {folder}", "serve it over HTTP, or put it on every worker")
+        self.cache, processes = Cache(cache_root(setup.cache_dir)), Processes()
+        self.cache.prepare()
+        self.exits = contextlib.ExitStack()
+        self.exits.enter_context(Upkeep(self.cache, setup.cache_size).visit())
+        self.exits.callback(processes.close)
+        self.machine = Machine(processes, self.cache, Catalog(setup.indexes, self.cache), setup.settings, threads)
+
+    def parcel(self, digest: str, name: str) -> Path:
+        return self.cache.downloads / digest / name
+
+    def localized(self, value: Any) -> Any:
+        """With this worker's paths in place of the client's, or of another worker's."""
+        if isinstance(value, Interpreter):
+            found = self.machine.find_python(value.version)
+            if not found or found.version != value.version:
+                raise MachineError(f"a worker no longer has Python {value.version}", "install it on every worker")
+            return found
+        if isinstance(value, Request | Environment):
+            wheels = tuple(replace(w, path=str(self.parcel(w.digest, Path(w.path).name))) for w in value.wheels)
+            return replace(value, python=self.localized(value.python), wheels=wheels)
+        if isinstance(value, Repro):
+            return replace(value, files=tuple(map(self.localized, value.files)))
+        if isinstance(value, InputFile) and value.content is None:
+            status = (path := self.parcel(value.digest, "input")).stat()
+            return replace(value, source=str(path), stamp=(status.st_size, status.st_mtime_ns))
+        return value
+
+
+_sites: dict[str, _Site] = {}
+_lock = threading.Lock()
+
+
+def _site(setup: Setup) -> _Site:
+    with _lock:
+        if setup.call not in _sites:
+            # Dask already limits this worker to its threads.
+            _sites[setup.call] = _Site(setup, threads=1024)
+        return _sites[setup.call]
+
+
+def describe() -> tuple[str, str]:
+    return __version__, " ".join([platform.system(), platform.machine(), platform.libc_ver()[0]]).strip()
+
+
+def call(message: bytes) -> Any:
+    """One method of this worker's Machine. Pickled whole, so that Dask does not look inside."""
+    setup, method, arguments = pickle.loads(message)
+    try:
+        site = _site(setup)
+        return getattr(site.machine, method)(*map(site.localized, arguments))
+    except OSError as error:
+        raise machine_error(error) from None
+
+
+def receive(message: bytes) -> bool:
+    """Keep a file for later calls. With no content, only says whether it is here already."""
+    setup, digest, name, content = pickle.loads(message)
+    path = _site(setup).parcel(digest, name)
+    if content is not None:
+        write_atomically(path, content)
+    return path.exists()
+
+
+def finish(call_name: str) -> None:
+    if site := _sites.pop(call_name, None):
+        site.exits.close()
+
+
+def exists(path: str) -> bool:
+    return os.path.exists(path)

@@ -1,0 +1,70 @@
+import os
+
+import pytest
+
+from tests.support.project import finish, unseen, wait_until
+
+
+@pytest.fixture
+def heavy(index, project):
+    """Three releases of 2 MB each."""
+    for number in (1, 2, 3):
+        index.publish("lib", f"{number}.0", f"# {os.urandom(1 << 20).hex()}")
+    project.set_up()
+
+
+def info(project):
+    return {line[:14].strip(): line[14:] for line in project.vbisect("cache", "info").stdout.splitlines()}
+
+
+def built(project, version):
+    return project.json("show", "matrix.toml", "repro.py", f"lib=={version}", "--rerun").report["stats"].get("built", 0)
+
+
+def test_the_least_recently_used_goes_first_and_results_stay(project, heavy):
+    project.run()
+    built(project, "1.0")
+    assert (info(project)["environments"], project.vbisect("cache", "dir").stdout.strip()) == ("3", str(project.cache))
+
+    project.vbisect("cache", "prune", "--cache-size", "3M")
+
+    assert info(project)["environments"] == "1" and int(info(project)["size"].split()[0]) <= 3
+    assert project.run().runs == 0
+    assert (built(project, "1.0"), built(project, "2.0")) == (0, 1)
+
+
+def test_the_cap_holds_after_a_run(project, heavy):
+    assert project.run(env={"VBISECT_CACHE_SIZE": "3M"}).picture == "..."
+    assert info(project)["environments"] == "1"
+
+
+def test_an_environment_in_use_is_never_removed(project, heavy, tmp_path):
+    started, go = tmp_path / "started", tmp_path / "go"
+    project.set_up("lib = '1'", repro=f"""
+        import os, time
+        open({unseen(started)}, "w")
+        while not os.path.exists({unseen(go)}):
+            time.sleep(0.02)
+        import lib
+    """)  # fmt: skip
+    process = project.start("run", "matrix.toml", "repro.py", "--format", "json")
+    wait_until(started.exists)
+
+    assert project.vbisect("cache", "prune", "--cache-size", "0").code == 0
+    assert project.vbisect("cache", "clean").code == 4
+    go.touch()
+
+    result = finish(process)
+    assert (result.picture, result.runs) == (".", 1)
+
+
+def test_clean_removes_only_what_vbisect_made(index, project):
+    index.series("lib", ".")
+    project.set_up()
+    project.write("environments/precious.txt", "")
+    before = sorted(project.folder.rglob("*"))
+    project.run("--cache-dir", ".")
+
+    assert project.vbisect("cache", "clean", "--cache-dir", ".").code == 0
+
+    assert sorted(project.folder.rglob("*")) == before
