@@ -45,8 +45,7 @@ def _stored_runs(cache: Cache) -> int:
 def _report(before: Usage, after: Usage) -> None:
     freed = _megabytes(max(0, before.size - after.size))
     count = before.environments - after.environments
-    print(f"removed {count:,} environments and {freed}; {_megabytes(after.size)} is left"
-    )
+    print(f"removed {count:,} environments and {freed}; {_megabytes(after.size)} is left")
 
 
 def _megabytes(size: int) -> str:

@@ -49,7 +49,8 @@ def connect(address: str, setup: tasks.Setup, workers: int, warn: Callable[[str]
             target = exits.enter_context(
                 api.LocalCluster(
                     n_workers=workers, threads_per_worker=1, host="127.0.0.1", memory_limit=0,
-                    silence_logs=logging.CRITICAL, dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL, dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
                 )
             )  # fmt: skip
         try:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from pathlib import Path
 
 from packaging.version import Version
 
 from vbisect.environments import uv_errors
+from vbisect.environments.bench import bench
 from vbisect.environments.builds import Builder
 from vbisect.environments.pip import Pip
 from vbisect.environments.seal import Distribution, distributions
@@ -17,9 +17,8 @@ from vbisect.errors import MachineError
 from vbisect.index.catalog import Catalog
 from vbisect.index.config import local_path
 from vbisect.model.environment import Environment, Hole, Unavailable
-from vbisect.model.fingerprint import fingerprint
 from vbisect.model.release import Declared
-from vbisect.system.cache import Cache, remove_tree
+from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
 from vbisect.system.uv import Uv
 
@@ -60,24 +59,10 @@ class Installer:
             raise uv_errors.fault(result.output, "clean uv's cache")
 
     def _with_uv(self, environment: Environment, root: Path, files: dict[str, Path]) -> Finished:
-        """Built at a path that uv has seen before, then moved: at a new one, most of its time goes into
-        questioning the interpreter."""
-        for number in itertools.count():
-            name = f"bench-{fingerprint(environment.python.path)}-{number}"
-            with self._cache.lock(name, wait=False) as is_free:
-                if is_free:
-                    bench = self._cache.scratches / name
-                    remove_tree(bench)
-                    result = self._fill(environment, bench, files)
-                    if result.status == 0:
-                        bench.rename(root)
-                    break
-        return result
+        with bench(self._uv, self._cache, environment.python, root) as place:
+            return self._fill(environment, place, files)
 
     def _fill(self, environment: Environment, root: Path, files: dict[str, Path]) -> Finished:
-        result = self._uv("venv", "--no-project", "--relocatable", "--python", environment.python.path, root)
-        if result.status or not environment.packages:
-            return result
         mended = {(name, environment.packages[name]): Declared() for name in environment.mended}
         (root / "uv.toml").write_text("\n".join(metadata_settings(mended)), encoding="utf-8")
         lines = [

@@ -1,0 +1,69 @@
+"""A standing, empty environment for uv to install into.
+
+uv questions the interpreter of every new environment, which takes five times as long as a small
+install. So it installs into one that it knows, and the result is moved into a copy of that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from vbisect.environments import uv_errors
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.interpreter import Interpreter
+from vbisect.system.cache import Cache, remove_tree, write_atomically
+from vbisect.system.uv import Uv, uv_version
+
+Skeleton = dict[str, int]  # modification times of what an empty environment has
+
+
+@contextlib.contextmanager
+def bench(uv: Uv, cache: Cache, python: Interpreter, destination: Path) -> Iterator[Path]:
+    for number in itertools.count():
+        name = f"bench-{fingerprint(python.path, python.identity, uv_version(), str(cache.root))}-{number}"
+        with cache.lock(name, wait=False) as is_free:
+            if not is_free:
+                continue
+            # The marker is away during use, so a bench that was left in a mess is made anew.
+            root, marker = cache.tools / name, cache.tools / f"{name}.empty"
+            try:
+                skeleton = msgspec.msgpack.decode(marker.read_bytes(), type=Skeleton)
+                marker.unlink()
+            except (FileNotFoundError, msgspec.DecodeError):
+                skeleton = _create(uv, python, root)
+            yield root
+            if _move_out(str(root), str(destination), skeleton):
+                write_atomically(marker, msgspec.msgpack.encode(skeleton))
+            return
+
+
+def _create(uv: Uv, python: Interpreter, root: Path) -> Skeleton:
+    remove_tree(root)
+    result = uv("venv", "--no-project", "--relocatable", "--python", python.path, root)
+    if result.status:
+        raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
+    paths = (os.path.join(parent, name) for parent, folders, files in os.walk(root) for name in folders + files)
+    return {path: os.lstat(path).st_mtime_ns for path in paths}
+
+
+def _move_out(folder: str, target: str, skeleton: Skeleton) -> bool:
+    """Returns whether the skeleton is as it was."""
+    os.mkdir(target)
+    intact = True
+    for entry in list(os.scandir(folder)):
+        twin = os.path.join(target, entry.name)
+        if entry.path not in skeleton:
+            os.rename(entry, twin)
+        elif entry.is_dir(follow_symlinks=False):
+            intact &= _move_out(entry.path, twin, skeleton)
+        else:
+            shutil.copy(entry, twin, follow_symlinks=False)
+            intact &= entry.stat(follow_symlinks=False).st_mtime_ns == skeleton[entry.path]
+    return intact

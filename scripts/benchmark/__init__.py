@@ -1,0 +1,1 @@
+"""Speed, memory and disk. See docs/performance.md."""

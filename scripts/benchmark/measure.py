@@ -1,0 +1,63 @@
+"""Timing commands, and weighing folders."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).parents[2]
+HOME = Path(os.environ.get("VBISECT_BENCHMARK_DIR") or ROOT / "envs/benchmark")
+CACHE = HOME / "vbisect"
+WORKSHOP = CACHE / "vbisect-cache-v1"
+WORKERS = 2
+VBISECT = Path(sys.executable).with_name("vbisect")
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["PATH"] = f"{VBISECT.parent}{os.pathsep}{os.environ['PATH']}"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def timed(work: Callable[[], T]) -> tuple[T, Cost]:
+    def cpu() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    start, spent = time.monotonic(), cpu()
+    result = work()
+    return result, Cost(time.monotonic() - start, cpu() - spent)
+
+
+def vbisect(folder: Path, *flags: str) -> dict:
+    command = [VBISECT, "run", "matrix.toml", "repro.py", "-q", "--format=json", f"--cache-dir={CACHE}"]
+    done = subprocess.run([*command, f"-j{WORKERS}", *flags], cwd=folder, check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
+
+
+def keep_only_downloads() -> None:
+    for path in CACHE.glob("vbisect-results.sqlite*"):
+        path.unlink()
+    for name in ("environments", "bytecode", "tools"):
+        shutil.rmtree(WORKSHOP / name, ignore_errors=True)
+    os.sync()
+
+
+def megabytes(*folders: Path, only: Callable[[str], bool] = lambda name: True) -> float:
+    """On disk, counting each inode once."""
+    blocks = {}
+    for folder in folders:
+        for parent, subfolders, files in os.walk(folder):
+            for name in filter(only, subfolders + files):
+                status = os.lstat(os.path.join(parent, name))
+                blocks[status.st_ino] = status.st_blocks
+    return sum(blocks.values()) * 512 / 2**20

@@ -1,0 +1,60 @@
+"""The search and the report on large simulated grids. Each shape runs in a process of its own.
+
+Usage: .venv/bin/python -m scripts.benchmark.scale
+"""
+
+import math
+import resource
+import subprocess
+import sys
+import time
+
+from tests.support.grids import releases, replay
+from vbisect.jobs.describing import grid_cells
+from vbisect.model.findings import SCHEMA, CellResult, Findings, Stats
+from vbisect.model.outcome import PASS, Outcome
+from vbisect.reports.formats import render
+from vbisect.search.grid import Cell
+from vbisect.search.terrain import Terrain
+
+SHAPES = [(95, 95), (300, 300), (949, 949), (10,) * 4, (10,) * 5]
+
+
+def measure(shape: tuple[int, ...]) -> None:
+    def run(cell: Cell) -> Outcome:
+        """One bug needs an old first package and a new second one; another is in the newest of the last."""
+        place = [index / length for index, length in zip(cell, shape)]
+        if place[0] < 0.55 and place[1] >= 0.37:
+            return Outcome("fail", "A")
+        return Outcome("fail", "B") if place[-1] >= 0.83 else PASS
+
+    start = time.process_time()
+    axes = {f"p{axis}": tuple(releases(length)) for axis, length in enumerate(shape)}
+    terrain = Terrain(axes)
+    result = replay(terrain, run)
+    searched = time.process_time()
+    observed = {
+        cell: CellResult(terrain.versions(cell), *tally.outcome, True, tally.runs, tally.failures)
+        for cell, tally in result.evidence.items()
+    }
+    findings = Findings(SCHEMA, True, axes, grid_cells(terrain, result.final.regions, observed), (), (), Stats(0, 0))
+    for format in ("table", "json"):
+        render(findings, format)
+    end, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    each = 1000 * (searched - start) / result.rounds
+    name = " x ".join(map(str, shape))
+    print(
+        f"{name:24}{math.prod(shape):9,}{len(observed):6}{each:16.1f}{end - searched:10.2f}{end - start:9.2f}{peak:9.0f}"
+    )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        measure(tuple(map(int, sys.argv[1:])))
+    else:
+        print(
+            f"{'grid':24}{'cells':>9}{'run':>6}{'ms per decision':>16}{'report s':>10}{'total s':>9}{'peak MB':>9}",
+            flush=True,
+        )
+        for each in SHAPES:
+            subprocess.run([sys.executable, "-m", "scripts.benchmark.scale", *map(str, each)], check=True)
