@@ -52,9 +52,6 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         measure(tuple(map(int, sys.argv[1:])))
     else:
-        print(
-            f"{'grid':24}{'cells':>9}{'run':>6}{'ms per decision':>16}{'report s':>10}{'total s':>9}{'peak MB':>9}",
-            flush=True,
-        )
+        print("grid                        cells   run ms per decision  report s  total s  peak MB", flush=True)
         for each in SHAPES:
             subprocess.run([sys.executable, "-m", "scripts.benchmark.scale", *map(str, each)], check=True)

@@ -11,6 +11,7 @@ from vbisect.cli.reading import read_question
 from vbisect.errors import InputError
 from vbisect.formats.pin_file import PinFile
 from vbisect.jobs.pin import pin, reason_for
+from vbisect.redaction import anonymize
 from vbisect.system.cache import write_atomically
 
 
@@ -31,5 +32,5 @@ def main(arguments: Namespace) -> int:
                     "it changed during the search, and is left as it is", "run the command again", review.path
                 )
             write_atomically(file.path, edited)
-        findings = replace(findings, file=replace(review, diff=file.diff(edited), written=arguments.write))
+        findings = replace(findings, file=replace(review, diff=anonymize(file.diff(edited)), written=arguments.write))
     return deliver(findings, arguments, gate_failed=bool(arguments.check and review and review.failing))

@@ -86,6 +86,8 @@ class Builder:
                         return next(folder.glob("*.whl"))
                 if result.stopped:
                     break
+                if result.status < 0:
+                    raise uv_errors.fault(f"it was killed by signal {-result.status}", f"build {label}")
             self._failed[key] = failed_build(label, result, settings.timeout)
             self._cache.remember(failure, self._failed[key])
             raise Unavailable(self._failed[key])

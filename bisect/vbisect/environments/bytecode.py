@@ -1,71 +1,65 @@
-"""Bytecode, compiled once per wheel and interpreter and linked into every environment with that wheel.
+"""Bytecode, compiled once per source file and interpreter, and linked into every environment that has it.
 
-Compiling it anew is most of the cost of a new cell. The store is keyed by the wheel's RECORD, so
-that one release can never run another's code.
+Compiling it anew is most of the cost of a new cell. The store is keyed by the source's very content,
+so one release can never run another's code, and neighbouring releases share what did not change.
 """
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
-from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
-from vbisect.environments.seal import SEAL, Distribution, Manifest
-from vbisect.model.fingerprint import fingerprint
-from vbisect.model.interpreter import Interpreter
-
-Homes = dict[str, list[str]]  # the source files that each folder of the store serves
+from vbisect.environments.seal import SEAL, Manifest
 
 
-def homes_of(installed: list[Distribution], python: Interpreter) -> Homes:
-    owners = Counter(path for each in installed for path in each.files)
-    homes = {}
-    for each in installed:
-        # Where two wheels ship one path, there is no telling whose file won.
-        sources = {
-            path: digest
-            for path, digest in each.files.items()
-            if path.endswith(".py") and "site-packages" in path and digest and owners[path] == 1
-        }
-        homes[fingerprint(each.name, each.version, python.identity, sources)] = list(sources)
-    return homes
-
-
-def link_in(store: Path, root: Path, homes: Homes) -> Manifest:
+def link_in(store: Path, root: Path, modules: Iterable[str], manifest: Manifest) -> Manifest:
+    """`store` is that of the environment's interpreter. It has a folder for each top-level module."""
     linked, made = {}, set()
-    for home in homes:
-        with contextlib.suppress(FileNotFoundError), os.scandir(store / home) as entries:
-            for entry in entries:
-                path = entry.name.replace("%", os.sep)
-                target = f"{root}{os.sep}{path}"
-                with contextlib.suppress(OSError):  # the wheel may ship its own
-                    if (status := entry.stat()).st_mtime != SEAL:
-                        os.unlink(entry)
-                        continue
-                    if (folder := os.path.dirname(target)) not in made:
-                        made.add(folder)
-                        os.makedirs(folder, exist_ok=True)
-                    os.link(entry, target)
-                    linked[path] = status.st_size
+    for module in modules:
+        try:
+            stored = set(os.listdir(store / module))
+        except FileNotFoundError:
+            continue
+        for path in {name.rpartition("@")[0].replace("%", os.sep) for name in stored}:
+            if path in manifest or source_of(path) not in manifest or (name := _name(root, path)) not in stored:
+                continue
+            entry, target = f"{store}{os.sep}{module}{os.sep}{name}", f"{root}{os.sep}{path}"
+            with contextlib.suppress(OSError):
+                if (status := os.stat(entry)).st_mtime != SEAL:
+                    os.unlink(entry)
+                    continue
+                if (folder := os.path.dirname(target)) not in made:
+                    made.add(folder)
+                    os.makedirs(folder, exist_ok=True)
+                os.link(entry, target)
+                linked[path] = status.st_size
     return linked
 
 
-def gather(store: Path, root: Path, homes: Homes, compiled: list[str]) -> None:
-    home_of = {source: home for home, sources in homes.items() for source in sources}
+def gather(store: Path, root: Path, compiled: Iterable[str]) -> None:
     for path in compiled:
-        if (home := home_of.get(source_of(path))) and "%" not in path:
+        inner = source_of(path).partition(f"site-packages{os.sep}")[2]
+        if inner and "%" not in path:
+            home = store / inner.partition(os.sep)[0].partition(".")[0]
             with contextlib.suppress(OSError):
-                (store / home).mkdir(parents=True, exist_ok=True)
-                os.link(root / path, store / home / path.replace(os.sep, "%"))
+                home.mkdir(parents=True, exist_ok=True)
+                os.link(root / path, home / _name(root, path))
 
 
 def source_of(path: str) -> str:
     """The module that a file is plain bytecode of, if any."""
-    folder, name = os.path.split(path)
+    folder, _, name = path.rpartition(os.sep)
     parts = name.split(".")
     if parts[-1] != "pyc" or "pytest" in name.partition(".")[2]:
         return ""
-    if os.path.basename(folder) == "__pycache__":
-        return os.path.join(os.path.dirname(folder), parts[0] + ".py") if len(parts) == 3 else ""
+    if folder.endswith("__pycache__"):
+        return f"{folder.removesuffix('__pycache__')}{parts[0]}.py" if len(parts) == 3 else ""
     return path[:-1]
+
+
+def _name(root: Path, path: str) -> str:
+    with open(f"{root}{os.sep}{source_of(path)}", "rb", buffering=0) as source:
+        return f"{path.replace(os.sep, '%')}@{hashlib.sha256(source.read()).hexdigest()[:24]}"

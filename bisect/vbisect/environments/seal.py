@@ -23,7 +23,7 @@ class Distribution(NamedTuple):
     name: str
     version: str
     info: str  # its .dist-info folder
-    files: dict[str, str]  # hashes from its RECORD; paths are within the environment
+    files: set[str]  # paths within the environment
 
 
 class Changes(NamedTuple):
@@ -41,8 +41,7 @@ def distributions(root: Path) -> Iterator[Distribution]:
     for info in site.glob("*.dist-info"):
         name, _, version = info.stem.rpartition("-")
         with open(info / "RECORD", encoding="utf-8", errors="replace", newline="") as record:
-            rows = [row for row in csv.reader(record) if len(row) > 1]
-        files = {os.path.normpath(prefix + row[0]): row[1] for row in rows}
+            files = {os.path.normpath(prefix + row[0]) for row in csv.reader(record) if row}
         yield Distribution(canonicalize_name(name), version, prefix + info.name, files)
 
 

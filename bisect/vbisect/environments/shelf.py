@@ -21,7 +21,6 @@ from vbisect.system.cache import Cache, remove_tree, write_atomically
 
 class Inventory(msgspec.Struct):
     manifest: seal.Manifest
-    homes: bytecode.Homes
     modules: dict[str, list[str]]  # each package's top-level import names
 
 
@@ -56,7 +55,7 @@ class Shelf:
                 # The next build finds any shared file that was written to, and has it downloaded again.
                 loan.spoilt = True
                 return
-            if self._tidy(loan, changes.added) or loan.built:
+            if self._tidy(environment, loan, changes.added) or loan.built:
                 write_atomically(lent, msgspec.msgpack.encode(loan.inventory))
             os.utime(lent)
             os.replace(lent, ready)
@@ -81,16 +80,21 @@ class Shelf:
         for _ in range(4):
             remove_tree(root)
             installed = self._installer.install(environment, root)
-            homes = bytecode.homes_of(installed, environment.python)
             with self._cache.lock("seal"):
                 manifest, spoilt = seal.seal(root, installed)
             if not spoilt:
-                manifest |= bytecode.link_in(self._cache.bytecode, root, homes)
-                return Inventory(manifest, homes, {each.name: _modules(each) for each in installed})
-            self._installer.forget([each.name for each in installed if each.files.keys() & spoilt])
+                modules = {each.name: _modules(each) for each in installed}
+                manifest |= bytecode.link_in(
+                    self._bytecode(environment), root, set().union(*modules.values()), manifest
+                )
+                return Inventory(manifest, modules)
+            self._installer.forget([each.name for each in installed if each.files.intersection(spoilt)])
         raise _tampering()
 
-    def _tidy(self, loan: Loan, added: list[str]) -> bool:
+    def _bytecode(self, environment: Environment) -> Path:
+        return self._cache.bytecode / fingerprint(environment.python.identity)
+
+    def _tidy(self, environment: Environment, loan: Loan, added: list[str]) -> bool:
         """Keep new bytecode, and remove whatever else the run left. Returns whether any was kept."""
         manifest, compiled = loan.inventory.manifest, []
         for path in added:
@@ -103,8 +107,7 @@ class Shelf:
                 remove_tree(file)
             else:
                 file.unlink(missing_ok=True)
-        if compiled:
-            bytecode.gather(self._cache.bytecode, loan.root, loan.inventory.homes, compiled)
+        bytecode.gather(self._bytecode(environment), loan.root, compiled)
         return bool(compiled)
 
 

@@ -41,11 +41,14 @@ class Upkeep:
         cache, name = self._cache, f"visit-{os.getpid()}-{os.urandom(4).hex()}"
         if not any(cache.environments.iterdir()):
             cache.remember(_USAGE, (0, self._disk_used()))
+        untouched = cache.environments.stat().st_mtime_ns
         try:
             with cache.lock(name):
                 yield
         finally:
             (cache.locks / name).unlink(missing_ok=True)
+        if cache.environments.stat().st_mtime_ns == untouched:
+            return
         # Counting takes seconds, so the growth of the whole disk since the last count stands in for it.
         size, disk = cache.recall(_USAGE, tuple[int, int], _RECOUNT_SECONDS) or (self._most + 1, 0)
         if size + max(0, self._disk_used() - disk) > self._most or self._most < _ALWAYS_COUNTED:
@@ -71,10 +74,10 @@ class Upkeep:
             is_unfinished = entry.parent == cache.environments and not entry.with_suffix(".ready").exists()
             if kept > self._most or is_unfinished:
                 evicted |= self._evict(entry)
-        needed = {home for marker in cache.environments.glob("*.*") for home in _inventory(marker).homes}
-        for home in cache.bytecode.glob("*") if is_over else ():
-            if home.name not in needed:
-                remove_tree(home)
+        for file in cache.bytecode.glob("*/*/*") if is_over else ():
+            with contextlib.suppress(OSError):
+                if file.stat().st_nlink == 1:
+                    file.unlink()
         # Environments have their own links to their files, so emptying uv's cache only costs downloads.
         with contextlib.closing(Processes()) as processes:
             for packages in ([sorted(evicted)] if evicted else []) + [[]]:
@@ -120,7 +123,7 @@ def _inventory(marker: Path) -> Inventory:
     try:
         return msgspec.msgpack.decode(marker.read_bytes(), type=Inventory)
     except (OSError, msgspec.DecodeError):
-        return Inventory({}, {}, {})
+        return Inventory({}, {})
 
 
 def _last_use(entry: Path) -> float:

@@ -14,6 +14,7 @@ import msgspec
 
 from vbisect import redaction
 from vbisect.errors import InputError, MachineError
+from vbisect.index.logins import with_logins, without_name
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.options import IndexOptions
 from vbisect.system.cache import Cache
@@ -40,7 +41,10 @@ class Indexes(msgspec.Struct, frozen=True):
     def uv_variables(self) -> dict[str, str]:
         """Variables rather than flags, because other users can read a command line's passwords."""
         variables = {"UV_DEFAULT_INDEX": "".join(self.urls[-1:]), "UV_INDEX": " ".join(self.urls[:-1])}
-        variables |= {"UV_FIND_LINKS": ",".join(self.find_links), "UV_OFFLINE": "1" if self.offline else ""}
+        variables |= {
+            "UV_FIND_LINKS": ",".join(link.replace(",", "%2C") for link in self.find_links),
+            "UV_OFFLINE": "1" if self.offline else "",
+        }
         return {name: value for name, value in variables.items() if value}
 
     def uv_flags(self) -> list[str]:
@@ -54,12 +58,16 @@ def discover(options: IndexOptions, processes: Processes, cache: Cache) -> Index
         urls = [options.default_index]
     elif not options.no_index:
         urls, links = _configured(processes, cache)
-    urls = [] if options.no_index else [*options.index, *urls]
+    urls = [] if options.no_index else with_logins(map(without_name, [*options.index, *urls]), [*options.index, *urls])
     for link in options.find_links:
         if "://" not in link and not os.path.exists(link):
             raise InputError(f"there is no folder `{link}`", "name a folder of wheels", "--find-links")
     for url in [*urls, *links, *options.find_links]:
-        redaction.hide_login(url)
+        try:
+            redaction.hide_login(url)
+            urlsplit(url).port  # noqa: B018 - raises if it is no number
+        except ValueError:
+            raise InputError(f"`{url}` is not a URL", "write special characters of a password as %XX") from None
     return Indexes(
         tuple(dict.fromkeys(map(_as_url, urls))),
         tuple(dict.fromkeys(map(_as_url, [*options.find_links, *links]))),

@@ -54,8 +54,11 @@ def refreshed(lab: Lab, findings: Findings) -> Findings:
         findings,
         complete=findings.complete and not lab.stopped,
         stats=lab.stats(),
-        warnings=tuple(dict.fromkeys(warnings)),
-        inconclusive="--max-runs ran out; the same command goes on" if out_of_runs else findings.inconclusive,
+        notes=tuple(dict.fromkeys(map(anonymize, findings.notes))),
+        warnings=tuple(dict.fromkeys(map(anonymize, warnings))),
+        inconclusive="--max-runs ran out; the same command goes on"
+        if out_of_runs
+        else anonymize(findings.inconclusive),
         interrupted=lab.interrupted,
     )
 

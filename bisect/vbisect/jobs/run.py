@@ -23,6 +23,7 @@ from vbisect.model.fingerprint import fingerprint
 from vbisect.model.matrix import Matrix
 from vbisect.model.outcome import PASS
 from vbisect.model.repro import Repro
+from vbisect.redaction import anonymize
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell
 from vbisect.search.steps import Effort, Strategy
@@ -102,7 +103,7 @@ def with_plan(findings: Findings, plan: Plan) -> Findings:
         axes={name: tuple(labels) for name, labels in plan.axes.items()},
         resolve=f"{plan.resolve:%Y-%m-%d}" if isinstance(plan.resolve, datetime) else plan.resolve,
         yanked={name: labels for name, labels in yanked.items() if labels},
-        notes=tuple(dict.fromkeys(plan.notes)),
+        notes=tuple(dict.fromkeys(map(anonymize, plan.notes))),
     )
 
 

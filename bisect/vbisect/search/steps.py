@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -17,9 +19,6 @@ from vbisect.search.terrain import Terrain
 
 Evidence = Mapping[Cell, Tally]
 Effort = Literal["quick", "audit", "all"]
-
-# A diagonal makes a boundary per release. Beyond this many, each side runs just once more.
-_FULLY_CONFIRMED_EDGES = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +103,7 @@ def survey(
 def _doubts(evidence: Evidence, edges: list[Edge], parts: Partition, strategy: Strategy) -> tuple[list[Cell], int]:
     """Cells to run again, and the passes in a row that make a pass trustworthy."""
     sides = list(dict.fromkeys(cell for edge in edges for cell in (edge.before, edge.after)))
-    unconfirmed = list(_unconfirmed(evidence, sides))
+    unconfirmed = list(_unconfirmed(evidence, edges))
     rate = repeats.Rate.of(evidence.values(), strategy.repeat)
     if not rate.failures or (unconfirmed and not rate.passes):
         return unconfirmed, strategy.repeat
@@ -120,9 +119,11 @@ def _doubts(evidence: Evidence, edges: list[Edge], parts: Partition, strategy: S
     return [*shaky, *unconfirmed], needed
 
 
-def _unconfirmed(evidence: Evidence, sides: list[Cell]) -> Iterator[Cell]:
-    for rank, cell in enumerate(sides):
-        tally = evidence[cell]
-        fully = rank < 2 * _FULLY_CONFIRMED_EDGES
-        if tally.runs < (repeats.confirming_runs(tally.seconds) if fully else 2):
-            yield cell
+def _unconfirmed(evidence: Evidence, edges: list[Edge]) -> Iterator[Cell]:
+    """Flakiness belongs to a failure, so the boundaries of one failure share its reruns between them."""
+    sharing = Counter(evidence[cell].outcome for edge in edges for cell in (edge.before, edge.after))
+    for _, before, after, _ in edges:
+        share = min(sharing[evidence[cell].outcome] for cell in (before, after) if evidence[cell].failures)
+        for cell in (before, after):
+            if evidence[cell].runs < 1 + math.ceil((repeats.confirming_runs(evidence[cell].seconds) - 1) / share):
+                yield cell

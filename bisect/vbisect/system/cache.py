@@ -67,7 +67,7 @@ class Cache:
         """Excludes other threads and processes. Yields whether it was had."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.locks / name)
+        lock = FileLock(self.locks / name, thread_local=False)
         try:
             lock.acquire(blocking=wait, poll_interval=0.01)
         except Timeout:

@@ -1,0 +1,72 @@
+"""Installed outside the checkout, the main job runs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.project import ROOT, require_python
+from tests.support.repository import Repository
+
+pytestmark = pytest.mark.pypi
+
+
+def call(*command, **env):
+    subprocess.run(command, env=os.environ | env, check=True, capture_output=True)
+
+
+@pytest.fixture
+def source(tmp_path):
+    """What a release is made from."""
+    folder = tmp_path / "source"
+    shutil.copytree(ROOT / "bisect", folder / "bisect", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def check_main_job(index, project, program):
+    index.series("lib", ".A")
+    project.set_up()
+    assert project.run("-o", "report.html", prefix=[program]).picture == ".F"
+    assert "drawMap" in (project.folder / "report.html").read_text()
+
+
+def test_the_wheel_with_pip(index, project, source, tmp_path):
+    call(find_uv_bin(), "build", source)  # by way of the sdist
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    call(tmp_path / "venv/bin/python", "-m", "pip", "install", "--no-compile", *source.glob("dist/*.whl"))
+
+    check_main_job(index, project, tmp_path / "venv/bin/vbisect")
+
+
+@pytest.mark.parametrize(
+    ("form", "python", "resolution"), [("sdist", "3.12", "lowest-direct"), ("git", "3.13", "highest")]
+)
+def test_uv_tool_install(index, project, source, tmp_path, form, python, resolution):
+    """Once with the oldest uv, and the oldest of all else, that pyproject.toml allows."""
+    interpreter = require_python(python, tmp_path)
+    if form == "git":
+        Repository(source).commit("release")
+        target = f"git+{source.as_uri()}"
+    else:
+        call(find_uv_bin(), "build", "--sdist", source)
+        (target,) = source.glob("dist/*.tar.gz")
+    call(
+        find_uv_bin(),
+        "pip",
+        "compile",
+        source / "pyproject.toml",
+        f"--resolution={resolution}",
+        "-p",
+        interpreter.path,
+        "-o",
+        tmp_path / "pins.txt",
+    )
+    folders = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+    call(find_uv_bin(), "tool", "install", "--python", interpreter.path, "-c", tmp_path / "pins.txt", target, **folders)
+
+    check_main_job(index, project, tmp_path / "bin/vbisect")
