@@ -43,9 +43,8 @@ def measure(shape: tuple[int, ...]) -> None:
     end, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     each = 1000 * (searched - start) / result.rounds
     name = " x ".join(map(str, shape))
-    print(
-        f"{name:24}{math.prod(shape):9,}{len(observed):6}{each:16.1f}{end - searched:10.2f}{end - start:9.2f}{peak:9.0f}"
-    )
+    figures = f"{each:16.1f}{end - searched:10.2f}{end - start:9.2f}{peak:9.0f}"
+    print(f"{name:24}{math.prod(shape):9,}{len(observed):6}{figures}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
 from vbisect.system.uv import Uv
 
-_BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel|invalid package format).*")
+_BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel).*")
 
 
 class Installer:

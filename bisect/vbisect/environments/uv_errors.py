@@ -15,12 +15,12 @@ _PASSING = re.compile(
     r"Failed to (fetch|download|write|create|extract|rename|read from the distribution cache)"
     r"|could not be queried|\b40[13] (Unauthorized|Forbidden)|authentication credentials"
     r"|network (was|connectivity is) disabled|needs to be downloaded|error sending request"
-    r"|Hash mismatch|os error \d+"
+    r"|Hash mismatch|invalid package format|os error \d+"
 )
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|not enough space on the disk")
 _NOT_TO_BE_HAD = re.compile(
     r"no usable wheels|no wheels with|no source distribution|(requires|depends on) Python|Python version"
-    r"|there (is|are) no versions? of|was not found in|invalid (metadata|package format)"
+    r"|there (is|are) no versions? of|was not found in|invalid metadata"
     r"|inconsistent metadata|was yanked|(is|are) available"
 )
 _NAMED = re.compile(

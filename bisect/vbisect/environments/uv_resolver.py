@@ -38,6 +38,7 @@ class UvResolver:
         self._built: dict[tuple[str, str], Path] = {}
         self._stubs: set[str] = set()  # shown to uv without metadata, to learn which version it wants
         self._stubbed: set[str] = set()
+        self._doubted: set[tuple[str, str]] = set()
         self._refresh = era.catalog.indexes.refresh
         self._excuse: Hole | None = None
         self.mended: dict[tuple[str, str], Declared] = {}
@@ -134,6 +135,9 @@ class UvResolver:
                 except Unavailable:
                     continue  # the older wheel stays, and the review warns of it
                 self._check_reachable(newer[0])
+                # A garbled download makes uv step back too, without a word; so it must say so twice.
+                mended |= (name, version) not in self._doubted
+                self._doubted.add((name, version))
         return mended
 
     def _check_reachable(self, release: Release) -> None:

@@ -71,7 +71,7 @@ class Lock:
 
 
 def read_lock(text: Text, base: Path) -> Lock:
-    if re.search(r"(?m)^\s*\[\[\s*packages?\s*\]\]", text.content) or text.name.lower().endswith((".toml", ".lock")):
+    if re.search(r"(?m)^[ \t]*\[\[ *packages? *\]\]", text.content) or text.name.lower().endswith((".toml", ".lock")):
         try:
             lock = _from_toml(text, base)
         except (KeyError, TypeError, AttributeError, ValueError, RecursionError) as error:

@@ -39,7 +39,7 @@ def parse(text: Text) -> dict[str, Any]:
 
 def locate(text: Text, *keys: str) -> str:
     """`file:line` of a key. tomlkit keeps no positions, so this looks for each key after the last."""
-    bare = re.sub(r"(?m)^\s*#.*", lambda match: re.sub(".", " ", match[0]), text.content)
+    bare = re.sub(r"(?m)^[ \t]*#.*", lambda match: re.sub(".", " ", match[0]), text.content)
     offset = None
     for key in keys:
         if found := _key_pattern(key).search(bare, offset or 0):
