@@ -108,12 +108,12 @@ class Lab:
         try:
             yield
         except KeyboardInterrupt:
-            self.interrupt()
+            self._interrupt()
             self.stopped = True
         except Stopped:
             self.stopped = True
 
-    def interrupt(self) -> None:
+    def _interrupt(self) -> None:
         self.interrupted = True
         self.worker.close()
         self.processes.close()
@@ -188,9 +188,8 @@ class Lab:
         try:
             resolved = _Resolved(environment=self.worker.resolve(request))
         except Unavailable as trouble:
-            resolved = _Resolved(
-                hole=msgspec.structs.replace(trouble.hole, reason=redaction.anonymize(trouble.hole.reason))
-            )
+            reason = redaction.anonymize(trouble.hole.reason)
+            resolved = _Resolved(hole=msgspec.structs.replace(trouble.hole, reason=reason))
         if self.catalog.indexes.offline:
             self.warnings.append("with --offline, new cells were resolved from cached releases alone")
             return resolved

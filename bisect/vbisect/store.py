@@ -96,7 +96,9 @@ class Store:
                 f"{self._path} was written by a newer vbisect, and is left as it is",
                 "upgrade vbisect, or name another folder with --cache-dir",
             )
-        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        # If another process is making the same switch, SQLite refuses rather than waits; either mode works.
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         if found < FORMAT:
             self._connection.executescript(_SCHEMA)
 

@@ -1,4 +1,7 @@
+import shlex
+
 import pytest
+from msgspec.structs import replace
 
 from tests.support.findings import findings_for
 from tests.support.grids import drawn, recorded
@@ -23,6 +26,15 @@ def test_alike_neighbours_fold_and_inference_shows():
         ["1.0.0-1.0.1", "pass", "3/4", "pass", "3/4", "FAIL", "A", "4/4"],
         ["1.0.2", "conflict", "pass", "1/2", "pass", "2/2"],
     ]
+
+
+def test_a_long_command_is_continued_as_a_shell_would_have_it():
+    command = "vbisect commits --env='A=b c' " + " ".join(f"--with package{n}==1.0" for n in range(9)) + " -- a -b"
+
+    text = render(replace(findings_for(drawn(".A")), next_steps=(command,)))
+
+    assert max(map(len, text.splitlines())) <= 80
+    assert shlex.split(text.partition("Next")[2].replace("\\\n", "")) == shlex.split(command)
 
 
 def test_users_text_is_not_markup():

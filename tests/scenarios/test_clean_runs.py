@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import psutil
 import pytest
@@ -96,9 +97,13 @@ def test_what_a_run_creates_or_changes_reaches_nobody(project):
 
 def test_a_checkout_is_never_tested_in_place_of_its_releases(index, project):
     index.publish("py-thing", "1.0", files={"thing/__init__.py": ""})
-    for shadow in ("lib.py", "thing/__init__.py", "src/lib/__init__.py"):
+    index.publish("spaced", "1.0", files={"space/part.py": ""})
+    for shadow in ("lib.py", "thing/__init__.py", "space/part.py", "src/lib/__init__.py"):
         project.write(shadow, "raise SystemExit('the checkout')")
-    project.set_up("lib = '*'\npy-thing = '*'", repro="import sys; sys.path.insert(0, 'src'); import lib, thing")
+    project.set_up(
+        "lib = '*'\npy-thing = '*'\nspaced = '*'",
+        repro="import sys; sys.path.insert(0, 'src'); import lib, thing, space.part",
+    )
 
     assert project.run().picture == ".."
     assert "rename it" in project.vbisect("run", "matrix.toml", "lib.py").stderr
@@ -144,6 +149,18 @@ def test_settings_of_the_shell_and_of_parent_folders_change_nothing(project):
 
     assert result.signatures == ["AssertionError: asserts are on"]
     assert not list(project.root.rglob("precious.txt"))
+
+
+def test_a_path_or_shebang_never_leads_to_another_python(project):
+    project.set_up(repro="import helper")
+    helper = project.write("helper.py", "import lib")
+    project.write("tool", f"#!{sys.executable}\nimport lib").chmod(0o755)
+    by_absolute_paths = ("run", "matrix.toml", "--", sys.executable, project.folder / "repro.py")
+
+    assert project.json("run", "matrix.toml", "--", "./tool").picture == ".."
+    assert project.json(*by_absolute_paths).picture == ".."
+    helper.write_text("1 / 0")
+    assert project.json(*by_absolute_paths).picture == "FF"
 
 
 def test_a_command_of_another_environment_is_not_run_in_the_cells_place(project):

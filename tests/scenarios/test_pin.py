@@ -93,3 +93,12 @@ def test_check_fails_on_a_new_release_and_notices_a_cap_that_can_go(index, proje
     index.publish("lib", "5.0", "1 / 0")
     file.write_text("lib!=3.0\n")
     assert pin("--file", file, "--check", "--refresh").report["file"]["failing"] == {"lib": "5.0"}
+
+
+def test_when_nothing_passes_there_is_no_pin_and_the_check_fails(index, project, pin):
+    index.series("lib", "AA")
+    project.set_up()
+    file = project.write("requirements.txt", "lib<9\n")
+
+    assert (pin("--file", file, "--write").code, pin("--file", file, "--check").code) == (3, 1)
+    assert file.read_text() == "lib<9\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from vbisect.jobs.sides import Sides
 from vbisect.lab import Lab
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Boundary, Culprit, Findings
-from vbisect.model.matrix import PYTHON, Matrix, Needs, PackageAxis
+from vbisect.model.matrix import MOST_CELLS, PYTHON, Matrix, Needs, PackageAxis
 from vbisect.model.repro import Repro
 from vbisect.model.requirement import in_force
 
@@ -87,6 +88,8 @@ def _to_releases(
 ) -> Findings:
     """Search the culprits' releases, from the good one to the newest, with all else held still."""
     leaders = _leaders(lab, coarse.culprits, failing)[:_MOST_AXES]
+    while math.prod(len(lab.catalog.releases(each.name)) for each in leaders) > MOST_CELLS:
+        leaders.pop()
     if not leaders:
         return coarse
     axes = tuple(
@@ -94,9 +97,10 @@ def _to_releases(
         for each in leaders
         for ends_of in [sorted([each.before or "", each.after or ""], key=Version)]
     )
+    python = failing.python.version if lab.options.cluster else failing.python.path
     needs = Needs(matrix.needs.requirements, matrix.needs.constraints)
     narrowed = dataclasses.replace(
-        matrix, packages=axes, python=(failing.python.path,), needs=needs, resolve="today", repeat=ends.passes
+        matrix, packages=axes, python=(python,), needs=needs, resolve="today", repeat=ends.passes
     )
     plan = dataclasses.replace(make_plan(lab, narrowed, repro), held=failing)
     cells = [

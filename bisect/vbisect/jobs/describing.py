@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from vbisect import __version__
 from vbisect.jobs.attribution import Attribution
 from vbisect.jobs.investigation import Investigation
+from vbisect.jobs.reproduction import command_line
 from vbisect.lab import Lab
-from vbisect.model.environment import Environment
 from vbisect.model.findings import SCHEMA, Boundary, CellResult, Detail, Findings, change_between
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.outcome import UNKNOWN, Kind, Outcome
 from vbisect.model.repro import Repro
 from vbisect.outcomes import crashes
 from vbisect.outcomes.observation import Observation
-from vbisect.redaction import anonymize, is_secret_name
+from vbisect.redaction import anonymize
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell, Mask, moved
 from vbisect.search.repeats import Rate
@@ -124,36 +124,6 @@ def cell_result(
     return CellResult(
         versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail
     )
-
-
-def command_line(environment: Environment, repro: Repro) -> str:
-    """One line of shell that reproduces a cell without vbisect."""
-    files = {wheel.name: wheel.origin for wheel in environment.wheels}
-    pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
-    python = environment.python.short_version
-    variables = [f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)]
-    if environment.backend == "virtualenv" or environment.mended:
-        steps = [
-            [
-                "uvx",
-                "virtualenv@20.21.1" if environment.python.series < (3, 12) else "virtualenv",
-                "-p",
-                python,
-                "cell",
-            ],
-            ["cell/bin/pip", "install", "--no-deps", *pins],
-        ]
-    elif environment.forced:
-        steps = [
-            ["uv", "venv", "--clear", "--no-project", "-p", python, "cell"],
-            ["uv", "pip", "install", "-p", "cell", "--no-deps", *pins],
-        ]
-    else:
-        packages = [word for pin in pins for word in ("--with", pin)]
-        words = ["uv", "run", "--no-project", "--isolated", "--python", python, *packages, *repro.command]
-        return anonymize(" ".join([*variables, shlex.join(words)]))
-    last = " ".join([*variables, 'PATH="$PWD/cell/bin:$PATH"', shlex.join(repro.command)])
-    return anonymize(" && ".join([*map(shlex.join, steps), last]))
 
 
 def boundary_of(search: Investigation, edge: Edge, attribution: Attribution) -> Boundary:

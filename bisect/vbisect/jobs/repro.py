@@ -21,6 +21,7 @@ from vbisect.runs.inputs import Inputs
 T = TypeVar("T")
 
 _PYTEST_USAGE_ERROR = 4
+_IN_EVERY_CELL = re.compile(r"python[\d.]*|pytest|py\.test")
 
 
 class _MissedInputs(Exception):
@@ -29,19 +30,42 @@ class _MissedInputs(Exception):
 
 def command_for(script: Path | None, words: Sequence[str], *, is_built: bool = False) -> tuple[str, ...]:
     """With `is_built`, the program may be one that a build will make."""
+    if script is None and not words:
+        raise InputError("there is no repro to run", "name a script, or put a command after `--`")
+    words = [_relative(word) for word in words]
     if script is None:
-        if not words:
-            raise InputError("there is no repro to run", "name a script, or put a command after `--`")
-        if os.path.dirname(words[0]) and not os.path.exists(words[0]) and not is_built:
-            raise missing_file(Path(words[0]))
-        return tuple(words) if not words[0].endswith(".py") else command_for(Path(words[0]), words[1:])
+        program = os.path.basename(words[0])
+        if _IN_EVERY_CELL.fullmatch(program):  # `.venv/bin/python` would test that environment, not the cell
+            return (program, *words[1:])
+        if not words[0].endswith(".py") and (is_built or not os.path.dirname(words[0])):
+            return tuple(words)
+        script, words = Path(words[0]), words[1:]
+        if script.is_absolute() and script.is_file():  # a program of the system's, which stays where it is
+            return (str(script), *words)
     if not script.is_file():
         raise missing_file(script)
     path = os.path.relpath(script).replace(os.sep, "/")
     explicit = path if path.startswith("../") else f"./{path}"
-    if script.suffix.lower() != ".py" and os.access(script, os.X_OK):
-        return (explicit, *words)
-    return ("sh" if script.suffix == ".sh" else "python", explicit if path[0] == "-" else path, *words)
+    with open(script, "rb") as file:
+        head = file.read(200)
+    if script.suffix.lower() != ".py" and not re.match(rb"#!.*python", head):
+        if head.startswith((b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa")) and os.access(script, os.X_OK):
+            return (explicit, *words)
+        if script.suffix == ".sh" or head.startswith(b"#!"):
+            return (
+                "bash" if b"bash" in head.partition(b"\n")[0] else "sh",
+                explicit if path[0] == "-" else path,
+                *words,
+            )
+    return ("python", explicit if path[0] == "-" else path, *words)
+
+
+def _relative(word: str) -> str:
+    """The user's own files go by relative paths, so that runs get copies of them."""
+    path, separator, test = word.partition("::")
+    if os.path.isabs(path) and os.path.exists(path) and (path.endswith(".py") or Path(path).is_relative_to(Path.cwd())):
+        return os.path.join(".", os.path.relpath(path)) + separator + test
+    return word
 
 
 def with_repro(

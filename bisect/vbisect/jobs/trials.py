@@ -47,7 +47,8 @@ class Tester:
         self.lab, self.repro = self.search.lab, self.search.repro
         self.passes = self.search.state.passes_needed
         passing = [seen.environment for seen in self.search.observations.values() if seen.outcome.passed]
-        self.pythons = [p for p in self.plan.pythons.values() if p and any(e and e.python == p for e in passing)]
+        pythons = [python for python in self.plan.pythons.values() if python]
+        self.pythons = [python for python in pythons if any(e and e.python == python for e in passing)] or pythons
 
     def request(self, python: Interpreter, pins: Sequence[str], *more: str) -> Request:
         plan, needs = self.plan, self.plan.matrix.needs
@@ -156,8 +157,12 @@ class Tester:
 
         passing = (seen for seen in self.search.observations.values() if seen.outcome.passed)
         good = min(
-            (seen for seen in passing if seen.environment and seen.environment.python == bad.python), key=distance
+            (seen for seen in passing if seen.environment and seen.environment.python == bad.python),
+            key=distance,
+            default=None,
         )
+        if good is None:
+            return None
         culprits = attribute(self.lab, self.repro, good, failure.seen, self.passes).culprits
         for culprit in sorted(culprits, key=lambda each: each.name == failure.lowest):
             if culprit.before and culprit.after:

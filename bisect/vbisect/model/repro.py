@@ -41,7 +41,7 @@ class Repro(msgspec.Struct, frozen=True):
 
     @property
     def script(self) -> InputFile | None:
-        named = self.command[1:2] if self.is_python else ()
+        named = [os.path.normpath(word).replace(os.sep, "/") for word in self.command[1:2] if self.is_python]
         return next((file for file in self.files if file.path in named), None)
 
     @property

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from vbisect.model.findings import CellResult, Findings
-from vbisect.reports.story import Statement, Story, combination
+from vbisect.reports.notation import combination
+from vbisect.reports.story import Statement, Story
 from vbisect.reports.terminal import paint, plain, statements
 
 

@@ -7,18 +7,23 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from vbisect.model.findings import CellResult, Findings
 from vbisect.reports.folding import Folded, foldings
-from vbisect.reports.story import Statement, Story, combination, printable
+from vbisect.reports.notation import combination, printable
+from vbisect.reports.story import Statement, Story
 
 GITHUB_LIMIT = 65_536
 _ROOM = GITHUB_LIMIT - 5_000  # for the user's own words
-_WIDEST = 9
+_WIDEST = 5
 _MOST_BLOCKS = 1500
 _OUTPUT_LINES = 30
 
 
 def render_markdown(findings: Findings) -> str:
     story = Story(findings)
-    head = ["<!-- vbisect report -->", f"### {_text(story.title)}", _bullets(story.answer())]
+    head = [
+        "<!-- vbisect report -->",
+        f"### {_text(story.title)}",
+        _bullets(each for each in story.answer() if each.label != "Next"),
+    ]
     if findings.file and findings.file.diff:
         head.append(_fenced(findings.file.diff, "diff"))
     if rows := story.comparison():
@@ -64,7 +69,7 @@ def _rows(story: Story, folded: Folded) -> list[list[str]]:
 def _details(story: Story) -> Iterator[str]:
     for cell in story.exhibits():
         assert cell.detail
-        parts = [_fenced(cell.detail.command, "sh")]
+        parts = [_fenced(cell.detail.command, "sh")] if cell.detail.command else []
         if cell.failed or story.findings.job == "show":
             lines = [line[:300] for line in cell.detail.output.splitlines()]
             output = lines if len(lines) <= _OUTPUT_LINES else ["...", *lines[-_OUTPUT_LINES:]]

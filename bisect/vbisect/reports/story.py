@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-import string
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Findings, Trial
-from vbisect.model.outcome import FAILURES, HOLES, Outcome
-from vbisect.reports.folding import Band, Block, Folded
+from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Trial
+from vbisect.model.outcome import HOLES
+from vbisect.reports.notation import WORDS, Notation, combination
 
 _MOST_BOUNDARIES = 10
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _INTERPRETER = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_WORDS = {"fail": "FAIL", "crash": "CRASH", "timeout": "HANG", "uninstallable": "no install"}
 
 
 class Statement(NamedTuple):
@@ -27,21 +22,7 @@ class Statement(NamedTuple):
     code: tuple[str, ...] = ()  # parts of the text that are requirements, commands or output
 
 
-class Story:
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
-        self.observed = [cell for cell in findings.cells if cell.observed]
-        self._by_versions = {tuple(cell.versions.values()): cell for cell in self.observed}
-        self.kinds = Counter(cell.outcome for cell in findings.cells)
-        self._compared = findings.verification.cells if findings.verification else ()
-        self._evidence = [*self.observed, *(side for each in self._compared for side in (each.before, each.after))]
-        failures = dict.fromkeys(cell.behaviour for cell in self._evidence if cell.failed)
-        names = itertools.chain(string.ascii_uppercase, map("Z{}".format, itertools.count(2)))
-        self.letters = dict(zip(failures, names))
-
-    def cell(self, versions: dict[str, str]) -> CellResult:
-        return self._by_versions[tuple(versions[name] for name in self.findings.axes)]
-
+class Story(Notation):
     @property
     def title(self) -> str:
         return " x ".join(self.findings.axes) or f"vbisect {self.findings.job}"
@@ -97,33 +78,6 @@ class Story:
             rows.append([*words, str(len(group)), *map(self.band, self.findings.axes, spans)])
         return rows
 
-    def band(self, axis: str, band: Band, joint: str = "-") -> str:
-        yanked = self.findings.yanked.get(axis, ())
-        return joint.join(short(version) + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1])))
-
-    def word(self, outcome: Outcome) -> str:
-        word = "to try" if outcome.kind == "unknown" and self.findings.job == "plan" else outcome.kind
-        return f"{_WORDS.get(word, word)} {self.letters.get(outcome, '')}".strip()
-
-    def block(self, block: Block) -> str:
-        word = self.word(block.outcome) + "!" * block.forced + "^" * block.has_holes
-        if block.outcome.kind not in FAILURES | {"pass", "skip"} and not block.observed:
-            return word
-        return f"{word if block.observed else f'({word})'} {block.observed}/{block.size}"
-
-    def key(self, folded: Folded) -> list[str]:
-        bands = [(folded.column_axis or "", band) for band in folded.columns]
-        bands += [pair for row in folded.rows for pair in zip(folded.row_axes, row.bands)]
-        texts = [self.block(block) for block in folded.blocks]
-        marks = {
-            "/": "n/m: n of m cells ran, the rest are inferred",
-            "(": "( ): none ran",
-            "^": "^: apart from conflicts",
-            "!": "!: forced past declared requirements",
-        }
-        key = [meaning for mark, meaning in marks.items() if any(mark in text for text in texts)]
-        return key + ["*: yanked"] * any("*" in self.band(*band) for band in bands)
-
     def caveats(self) -> Iterator[Statement]:
         findings = self.findings
         yield from (Statement("Note", note) for note in findings.notes)
@@ -135,7 +89,7 @@ class Story:
         for kind, texts in reasons.items():
             # Declared conflicts speak for themselves in the table, unless they are all there is.
             if kind != "conflict" or not any(cell.runs for cell in self.observed):
-                label = _WORDS.get(kind, kind).capitalize()
+                label = WORDS.get(kind, kind).capitalize()
                 yield from _at_most(_MOST_REASONS, [Statement(label, text) for text in reversed(texts)])
 
     def failures(self) -> Iterator[Statement]:
@@ -143,9 +97,7 @@ class Story:
             cells = [cell for cell in self._evidence if cell.behaviour == outcome]
             aside = "  (not the failure to match)" * (outcome.signature in self.findings.unmatched)
             yield Statement(letter, outcome.signature + aside, (outcome.signature,))
-            for frames in [cell.detail.native_frames for cell in cells if cell.detail and cell.detail.native_frames][
-                :1
-            ]:
+            if frames := next((c.detail.native_frames for c in cells if c.detail and c.detail.native_frames), ()):
                 frame = next((frame for frame in frames if not _INTERPRETER.search(frame)), frames[0])
                 frame = frame.removeprefix("?? in ")
                 yield Statement("", f"in {frame}", (frame,))
@@ -167,13 +119,7 @@ class Story:
             names = (f"{name} {self.versions(name, findings.axes[name])}" for name in findings.indifferent)
             yield Statement("No effect", "; ".join(names) + ": no difference in the cells that ran")
         yield from self._overall()
-        boundaries = sorted(findings.boundaries, key=lambda boundary: boundary.change == "changes")
-        if len({boundary.axis for boundary in boundaries}) > 1:
-            boundaries.sort(key=lambda boundary: ("breaks", "recovers", "changes").index(boundary.change))
-        if findings.job != "commits" and "side" not in findings.axes:
-            said = {(culprit.name, culprit.before, culprit.after) for culprit in findings.culprits}
-            boundaries = [b for b in boundaries if (b.axis, b.before[b.axis], b.after[b.axis]) not in said]
-            yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in boundaries])
+        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in self._unsaid_boundaries()])
         yield from map(self._culprit, findings.culprits)
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
@@ -190,14 +136,16 @@ class Story:
         elif not findings.complete:
             yield Statement("Partial", "the audit stopped at its limit; narrow the ranges, or use --all")
 
-    def versions(self, axis: str, versions: Sequence[str]) -> str:
-        """Versions of an axis, with neighbours joined into stretches."""
-        chosen = set(versions)
-        groups = [
-            tuple(group) for kept, group in itertools.groupby(self.findings.axes[axis], chosen.__contains__) if kept
-        ]
-        texts = [self.band(axis, group, " to " if len(group) > 2 else ", ") for group in groups]
-        return ", ".join(texts) if len(texts) <= 6 else f"{', '.join(texts[:3])}, ... ({len(chosen)} in all)"
+    def _unsaid_boundaries(self) -> list[Boundary]:
+        """Those that the culprits do not already tell: one axis in its own order, several by importance."""
+        findings = self.findings
+        if findings.job == "commits" or (findings.job == "blame" and "side" in findings.axes):
+            return []
+        said = {(culprit.name, culprit.before, culprit.after) for culprit in findings.culprits}
+        boundaries = [b for b in findings.boundaries if (b.axis, b.before[b.axis], b.after[b.axis]) not in said]
+        if len({boundary.axis for boundary in boundaries}) > 1:
+            boundaries.sort(key=lambda boundary: ("breaks", "recovers", "changes").index(boundary.change))
+        return boundaries
 
     def _overall(self) -> Iterator[Statement]:
         ran = {cell.outcome for cell in self.observed if cell.runs} - HOLES
@@ -252,8 +200,10 @@ class Story:
             text += f"; it works again from {culprit.recovers}"
         elif culprit.name in self.findings.axes and self.findings.complete:
             tried = [cell for cell in self.observed if cell.runs]
-            newest = max((cell.versions[culprit.name] for cell in tried), key=self.findings.axes[culprit.name].index)
-            if all(cell.failed for cell in tried if cell.versions[culprit.name] == newest):
+            newest = max(
+                (c.versions[culprit.name] for c in tried), key=self.findings.axes[culprit.name].index, default=""
+            )
+            if newest and all(cell.failed for cell in tried if cell.versions[culprit.name] == newest):
                 text += f"; the newest that runs, {newest}, still fails"
         return Statement("Culprit", text)
 
@@ -265,7 +215,8 @@ class Story:
             if trials and findings.advice_tested:
                 yield Statement("", f"passes today with {_tested(trials)}")
         if findings.advice and not findings.advice_tested:
-            yield Statement("", "untested with today's releases" + "; `vbisect pin` tests it" * (findings.job == "run"))
+            remedy = "; vbisect pin tests it" * (findings.job == "run")
+            yield Statement("", f"untested with today's releases{remedy}", ("vbisect pin",))
         elif findings.job == "pin" and not findings.advice:
             for trial in [trial for trial in findings.trials if trial.outcome != "pass"][-3:]:
                 yield Statement("Today", f"{_tested([trial])}: {trial.outcome}: {trial.signature}", (trial.signature,))
@@ -295,16 +246,6 @@ class Story:
             yield Statement("Verdict", text)
 
 
-def short(version: str) -> str:
-    """A commit's hash is cut to its usual length."""
-    return version[:10] if re.fullmatch("[0-9a-f]{40,64}", version) else version
-
-
-def printable(text: str) -> str:
-    """Users' text, with nothing in it that a terminal would obey."""
-    return _CONTROL.sub("", text)
-
-
 def _tested(trials: Sequence[Trial]) -> str:
     sets = dict.fromkeys(" + ".join(map(" ".join, trial.versions.items())) or "no package" for trial in trials)
     pythons = dict.fromkeys(".".join(trial.python.split(".")[:2]) for trial in trials)
@@ -315,10 +256,6 @@ def change(culprit: Culprit) -> str:
     if culprit.before and culprit.after:
         return f"{culprit.name} {culprit.before} -> {culprit.after}"
     return f"{culprit.name} {culprit.after} added" if culprit.after else f"{culprit.name} {culprit.before} removed"
-
-
-def combination(versions: dict[str, str]) -> str:
-    return ", ".join(f"{name} {short(version)}" for name, version in versions.items())
 
 
 def _at_most(count: int, statements: list[Statement]) -> list[Statement]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +12,8 @@ from rich.text import Text
 
 from vbisect.model.findings import Findings
 from vbisect.reports.folding import Block, Folded, foldings
-from vbisect.reports.story import Statement, Story, printable
+from vbisect.reports.notation import printable
+from vbisect.reports.story import Statement, Story
 
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
 _LABEL_STYLES = {
@@ -61,12 +63,23 @@ def statements(items: Iterable[Statement], width: int, label_width: int = _LABEL
     items = list(items)
     label_width = max([label_width, *(len(item.label) for item in items)]) + 1
     for label, text, _ in items:
-        # A command stays on one line, so that it can be copied.
-        room = len(text) + 1 if label in ("Next", "Command") else max(20, width - label_width)
-        lines = textwrap.wrap(plain(text).plain, room, break_on_hyphens=False)
+        room, text = max(20, width - label_width), printable(text)
+        if label in ("Command", "Next"):  # to be copied into a shell
+            lines = [text] if label == "Command" else _continued(text, room)
+        else:
+            lines = textwrap.wrap(text, room, break_on_hyphens=False)
         for number, line in enumerate(lines):
             start = plain(("" if number else label).ljust(label_width), _LABEL_STYLES.get(label, "bold"))
             yield Text.assemble(start, line)
+
+
+def _continued(command: str, room: int) -> list[str]:
+    lines = [""]
+    for word in re.findall(r"""(?:--?[a-z]+ (?!-))?(?:'[^']*'|"[^"]*"|\S)+""", command):
+        if lines[-1] and len(lines[-1]) + len(word) + 2 > room:
+            lines[-1:] = [lines[-1] + "\\", ""]
+        lines[-1] += f"{word} "
+    return lines
 
 
 def _heading(story: Story, width: int) -> list[Text]:

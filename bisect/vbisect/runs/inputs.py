@@ -23,6 +23,7 @@ from vbisect.runs.files import MOST_FILES, digest_of, is_report, walk
 _SMALL = 1 << 20
 _MOST_BYTES = 256 << 20  # in one folder that a repro merely mentions
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_SYSTEM = re.compile(r"/(dev|proc|sys|usr|etc|var)/?$|/(dev|proc|sys)/")
 _NAMES_OTHERS = (".sh", ".bash", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".xml", ".csv", "")
 
 
@@ -52,7 +53,9 @@ class Inputs:
             self._scan_code(word, self._cwd)
         self._modules.update(module for flag, module in itertools.pairwise(arguments) if flag in ("-m", "-p"))
         if repro.is_pytest:
-            self._add_pytest_files()
+            self._add_pytest_files(
+                all_tests=not any(os.path.exists(w.partition("::")[0]) and w != "." for w in arguments)
+            )
         self._follow()
 
     def missed(self, run: Run) -> list[str]:
@@ -100,9 +103,7 @@ class Inputs:
             return
         if os.path.isabs(name := os.path.expanduser(name)):
             crowded = ("/", "/tmp", tempfile.gettempdir(), os.path.expanduser("~"), self._cwd)
-            if os.path.normpath(name) not in crowded and not re.match(
-                r"/(dev|proc|sys|usr|etc|var)/?$|/(dev|proc|sys)/", name
-            ):
+            if os.path.normpath(name) not in crowded and not _SYSTEM.match(name):
                 self.outside.add(name)
             return
         path = os.path.normpath(os.path.join(base, name))
@@ -136,8 +137,8 @@ class Inputs:
         for file in files:
             self._add_file(file, follow=not self._subjects & set(Path(file).relative_to(folder).parts))
 
-    def _add_pytest_files(self) -> None:
-        if not any(path.endswith(".py") for path in self.files):
+    def _add_pytest_files(self, *, all_tests: bool) -> None:
+        if all_tests:
             for file in walk(self._cwd):
                 if re.fullmatch(r"test_.*\.py|.*_test\.py", os.path.basename(file)):
                     self._add_file(file)

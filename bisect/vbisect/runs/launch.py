@@ -79,7 +79,7 @@ def prepare(repro: Repro, loan: Loan, environment: Environment, cache: Cache) ->
 def _find_program(word: str, root: Path, folder: Path, path: str) -> str | None:
     if re.fullmatch(r"python[\d.]*(\.exe)?", word):
         return str(python_of(root))
-    if os.path.dirname(word):
+    if os.path.dirname(word) and not os.path.isabs(word):
         return str(folder / word) if (folder / word).exists() else None
     found = shutil.which(word, path=path)
     if found and not found.startswith(str(root)):

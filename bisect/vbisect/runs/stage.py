@@ -33,7 +33,7 @@ def stage(repro: Repro, root: Path, modules: Collection[str], tree: str = "") ->
 
 def _is_the_commits(file: InputFile, repro: Repro, folder: Path) -> bool:
     """In a built checkout, the user's own build must not stand in. Only the repro's script always does."""
-    if file is repro.script or (repro.command[0] == "sh" and file.path in repro.command[1:2]):
+    if file is repro.script or (repro.command[0] in ("sh", "bash") and file.path in repro.command[1:2]):
         return False
     return os.path.lexists(folder / file.path) or (file.executable and not (file.content or b"").startswith(b"#!"))
 
@@ -46,7 +46,8 @@ def _shadowed(path: str, paths: set[str], modules: Collection[str]) -> str | Non
         parent, module = PurePosixPath(*file.parts[:depth]), part.partition(".")[0]
         # Some wheels ship their tests at the top level; the user's own are no stand-in for those.
         if module in modules and module not in ("test", "tests", "conftest"):
-            importable = part == file.name or str(parent / part / "__init__.py") in paths
+            is_on_path = parent.name in ("", "src")  # where even a folder with no __init__.py is imported
+            importable = is_on_path or part == file.name or str(parent / part / "__init__.py") in paths
             if importable and (parent.name in ("", "..") or str(parent / "__init__.py") not in paths):
                 return module
     return None
