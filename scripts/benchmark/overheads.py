@@ -12,7 +12,7 @@ from pathlib import Path
 from scripts.benchmark.measure import HOME, ROOT, VBISECT, WORKSHOP, keep_only_downloads, megabytes, timed, vbisect
 
 MATRICES = ROOT / "matrices"
-SLOW_SECONDS = 2
+SLOW_SECONDS = 1
 
 
 def quietly(*command: object, cwd: Path = ROOT) -> None:
