@@ -98,6 +98,18 @@ def test_dependencies_that_have_only_source_are_built(index, project):
     assert project.run().packages(0) == {"lib": "1.0", "dep": "1.0", "deep": "1.0", "mixed": "2.0"}
 
 
+def test_a_source_dependency_is_built_when_its_dependent_has_old_source_releases_too(index, project):
+    index.publish_source("maths", "1.0")
+    index.publish("maths", "2.0", day=300)
+    index.publish_source("algebra", "1.0")
+    index.publish_source("algebra", "2.0", requires=["maths"])
+    index.publish("algebra", "2.0", requires=["maths"])
+    index.publish("lib", "1.0", requires=["algebra"])
+    project.set_up()
+
+    assert project.run().packages(0) == {"lib": "1.0", "algebra": "2.0", "maths": "1.0"}
+
+
 @BACKENDS
 def test_late_wheels_and_false_upload_times(index, project, backend):
     index.publish("late", "1.0")

@@ -116,6 +116,7 @@ class UvResolver:
 
     def _build_stubs(self, packages: Mapping[str, str]) -> None:
         stubs, self._stubs = self._stubs, set()
+        self._stubbed -= stubs - packages.keys()  # another stub hid the need for these
         for name in sorted(stubs & packages.keys()):
             release = self._catalog.release(name, packages[name])
             if release and (reason := self._era.fit(release).reason):
