@@ -34,6 +34,7 @@ def load(tmp_path, monkeypatch):
         CLEAN.replace('["1.10", "1.12.0"]', '"1.10/1.12.0"'),
         CLEAN.replace('["1.10", "1.12.0"]', '"1.10, 1.12.0, 1.10"'),
         CLEAN.replace("30", '"30s"'),
+        CLEAN.replace(" =", "\xa0="),
     ],
 )
 def test_files_as_people_save_them_read_as_the_clean_one(load, variant):
@@ -71,6 +72,8 @@ def test_a_flag_wins_over_its_key(load):
         ("[packages]\n'--evil' = '1'\n", 2, "not a package name", "install"),
         ("\nwith = ['numpy=1.2']\n", 2, "not a requirement", "numpy==1.2"),
         ("with = ['--index-url=x']\n", 1, "not a requirement", "onnx"),
+        ("```toml\n[packages]\n```\n", 1, "not valid TOML", "Markdown fence"),
+        ("[packages]\na = ''\n", 2, "lists no versions", "*"),
         ("timeout = -1\n", 1, "seconds", "120"),
         ("resolve = '01/02/2024'\n", 1, "YYYY-MM-DD", "era"),
         ("match = '('\n", 1, "regular expression", "backslash"),

@@ -46,6 +46,16 @@ def test_reports_merge_with_the_platform_as_an_axis(project):
     assert "with platform macOS arm64" in project.vbisect("report", "linux.json", "mac.json").words
 
 
+def test_the_order_of_keys_does_not_matter(project):
+    findings = findings_for(drawn("..A", "..."))
+    report = json.loads(vbisect.render(findings, "json"))
+    for cell in report["cells"]:
+        cell["versions"] = dict(reversed(cell["versions"].items()))
+    project.write("a.json", json.dumps(report | {"cells": report["cells"][::-1]}))
+
+    assert project.vbisect("report", "a.json").stdout == vbisect.render(findings)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [({"schema": 2}, "newer vbisect"), ({"cells": []}, "do not fit"), ({"axes": 3}, "not a vbisect report")],

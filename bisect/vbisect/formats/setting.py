@@ -95,11 +95,11 @@ class Setting:
         """Versions and ranges. `1.12/1.13` and `1.12, 1.13` are two versions."""
         example = f'{self.keys[-1]} = ["1.12.0", "1.13.0"] or ">=1.12,<2"'
         found = []
-        for text in self.texts(example):
+        for text in filter(None, self.texts(example)):
             for part in [text] if re.match(r"[<>=!~]", text) else re.split(r"[\s,;/|]+", text.strip(" ,")):
                 found.append(self._version_or_range(part, example))
         if not found:
-            raise self.error(f"`{self.keys[-1]}` lists no versions", f"as in {example}")
+            raise self.error(f"`{self.keys[-1]}` lists no versions", f'as in {example}; "*" is all')
         return tuple(dict.fromkeys(found))
 
     def _version_or_range(self, text: str, example: str) -> str:

@@ -21,8 +21,9 @@ _BARE_VERSION = re.compile(rf"{_STRING_OR_COMMENT}|(?<=[=\[,\s])([vV]?\d+\.[\w.*
 def parse(text: Text) -> dict[str, Any]:
     """Numbers and dates come back as strings."""
     _check_nesting(text)
-    # `1.12.0` is no TOML number, but people write it like one.
-    quoted = _BARE_VERSION.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text.content)
+    # `1.12.0` is no TOML number, but people write it like one; and a web page pastes no-break spaces.
+    spaced = re.sub(rf"{_STRING_OR_COMMENT}|(\xa0)", lambda match: " " if match[1] else match[0], text.content)
+    quoted = _BARE_VERSION.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], spaced)
     try:
         document: dict[str, Any] = _plain(tomlkit.parse(quoted))
     except ParseError as error:
@@ -74,6 +75,8 @@ def _hint(text: Text, number: int, cause: str) -> str:
     line = text.content.split("\n")[number - 1].strip()[:100]
     if "already exists" in cause:
         return "give each key once"
+    if line.startswith("```"):
+        return "remove the Markdown fence around the file"
     if re.search("[“”‘’]", line):
         return f"`{line}` has curly quotes; use straight ones"
     if re.search(r"==|[<>]=?\s*\d", re.sub(_STRING_OR_COMMENT, "", line)):

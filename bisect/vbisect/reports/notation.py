@@ -20,7 +20,7 @@ class Notation:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
         self.observed = [cell for cell in findings.cells if cell.observed]
-        self._by_versions = {tuple(cell.versions.values()): cell for cell in self.observed}
+        self._by_versions = {tuple(map(cell.versions.get, findings.axes)): cell for cell in self.observed}
         self.kinds = Counter(cell.outcome for cell in findings.cells)
         self._compared = findings.verification.cells if findings.verification else ()
         self._evidence = [*self.observed, *(side for each in self._compared for side in (each.before, each.after))]
