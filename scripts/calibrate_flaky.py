@@ -8,6 +8,7 @@ Usage: .venv/bin/python -m scripts.calibrate_flaky [TRIALS]
 import random
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 from tests.support.grids import drawn, replay
 from vbisect.model.outcome import PASS
@@ -29,22 +30,22 @@ def trial(dice: random.Random, rate: float, repeat: int) -> Counter[str]:
     return Counter(noticed=noticed, stated=stated, held=stated and right, runs=runs)
 
 
+def series(rate: float, repeat: int, trials: int) -> Counter[str]:
+    dice = random.Random(f"{rate} {repeat}")
+    return sum((trial(dice, rate, repeat) for _ in range(trials)), Counter())
+
+
 def main(trials: int) -> int:
     print(f"{trials} trials for each row, at a confidence of {CONFIDENCE}")
-    print(
-        f"{'rate':>5}{'repeat':>8}{'flakiness noticed':>19}{'confidence stated':>19}{'of those, right':>17}{'runs':>6}"
-    )
+    print(" rate  repeat  flakiness noticed  confidence stated  of those, right  runs")
+    rows = [(rate, repeat, trials) for rate in (0.1, 0.3, 0.6) for repeat in (1, 5)]
     holds = True
-    for rate in (0.1, 0.3, 0.6):
-        for repeat in (1, 5):
-            dice = random.Random(f"{rate} {repeat}")
-            total = sum((trial(dice, rate, repeat) for _ in range(trials)), Counter())
+    with ProcessPoolExecutor() as pool:
+        for (rate, repeat, _), total in zip(rows, pool.map(series, *zip(*rows))):
             right = total["held"] / total["stated"]
             holds &= right >= CONFIDENCE
-            print(
-                f"{rate:5.0%}{repeat:8}{total['noticed'] / trials:19.1%}{total['stated'] / trials:19.1%}"
-                f"{right:17.1%}{total['runs'] / trials:6.0f}"
-            )
+            shares = f"{total['noticed'] / trials:19.1%}{total['stated'] / trials:19.1%}{right:17.1%}"
+            print(f"{rate:5.0%}{repeat:8}{shares}{total['runs'] / trials:6.0f}", flush=True)
     return int(not holds)
 
 

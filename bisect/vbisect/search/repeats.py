@@ -11,6 +11,8 @@ from vbisect.model.outcome import Tally
 MOST_RUNS = 400
 # A rate is not worth much until it rests on this many failures.
 FAILURES_FOR_A_RATE = 8
+# Without it, a rare bug's boundary is right only about as often as stated, and not reliably more.
+_MARGIN = 3.0
 
 
 def confirming_runs(seconds: float) -> int:
@@ -50,7 +52,7 @@ class Rate(NamedTuple):
 
         Each flaky cell was one more chance for luck to stop the boundary early, hence the factor.
         """
-        chance = self.cells + 2.0
+        chance = _MARGIN * (self.cells + 2)
         for run in itertools.count(1):
             yield min(chance, 1.0)
             chance *= (self.passes + run) / (self.passes + run + self.failures)
