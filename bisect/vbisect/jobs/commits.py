@@ -26,7 +26,6 @@ from vbisect.model.matrix import Matrix
 from vbisect.model.repro import Repro
 from vbisect.outcomes.observation import Observation, alike
 from vbisect.search.edges import Edge
-from vbisect.search.steps import Strategy
 from vbisect.system.git import Git, Repository
 
 AXIS = "commit"
@@ -94,15 +93,7 @@ class _Hunt:
 
     def line_between(self, good: str, bad: str, base: str) -> list[str]:
         """A release branch forks off: the change is then on whichever side differs from the fork."""
-        is_fix = base == bad
-        if base not in (good, bad):
-            try:
-                fork = self.lab.observe(
-                    self.builds.environment(self.held, base), self.repro, self.ends.passes, until_failure=True
-                )
-                is_fix = alike(fork, self.ends.bad)
-            except Unavailable:
-                pass
+        is_fix = base == bad or (base != good and self._behaves_like(base, self.ends.bad))
         return self.repository.line(base, good if is_fix else bad)
 
     def report(self, findings: Findings, line: list[str]) -> Findings:
@@ -126,12 +117,10 @@ class _Hunt:
         )
 
     def _search(self, line: list[str]) -> Investigation:
-        options = self.lab.options
-        effort = options.effort if options.effort == "all" else "quick"
-        strategy = Strategy(effort, self.ends.passes, options.confidence, width=self.lab.worker.width)
         return scan(
-            self.lab, self.repro, AXIS, line, lambda commit: self.builds.environment(self.held, commit), strategy,
-            context=self.held.key, match=self.match,
+            self.lab, self.repro, AXIS, line, lambda commit: self.builds.environment(self.held, commit),
+            self.ends.passes, context=self.held.key, match=self.match,
+            effort="all" if self.lab.options.effort == "all" else "quick",
         )  # fmt: skip
 
     def _culprits(self, search: Investigation, edge: Edge) -> Iterator[Culprit]:

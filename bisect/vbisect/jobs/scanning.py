@@ -18,7 +18,7 @@ from vbisect.model.requirement import parsed, pin
 from vbisect.outcomes.observation import Observation
 from vbisect.search import repeats
 from vbisect.search.grid import Cell
-from vbisect.search.steps import Strategy
+from vbisect.search.steps import Effort, Strategy
 from vbisect.search.terrain import Terrain
 
 
@@ -62,10 +62,11 @@ def scan(
     name: str,
     labels: Sequence[str],
     request: Callable[[str], Request | Environment],
-    strategy: Strategy,
+    passes: int,
     *,
     context: object,
     match: str = "",
+    effort: Effort = "quick",
 ) -> Investigation:
     """The usual search, along one axis. `context` tells it from other scans."""
 
@@ -73,6 +74,7 @@ def scan(
         return request(labels[cell[0]])
 
     key = lab.run_key(repro, fingerprint(name, labels[0], labels[-1], context))
+    strategy = Strategy(effort, passes, lab.options.confidence, width=lab.worker.width)
     search = Investigation(lab, Terrain({name: labels}), request_at, repro, strategy, key, match)
     search.search()
     return search
@@ -87,8 +89,7 @@ def last_good(
     labels = [release.label for release in releases if Version(ends[0]) <= release.version <= Version(ends[1])]
     if len(labels) <= 2:
         return good, bad
-    strategy = Strategy("quick", passes, lab.options.confidence, width=lab.worker.width)
-    search = scan(lab, repro, name, labels, lambda label: holding(base, [pin(name, label)]), strategy, context=base.key)
+    search = scan(lab, repro, name, labels, lambda label: holding(base, [pin(name, label)]), passes, context=base.key)
     if lab.stopped:
         raise Stopped
     pairs = [(edge.before, edge.after) for edge in search.state.edges]

@@ -23,7 +23,6 @@ from vbisect.model.matrix import Needs
 from vbisect.model.narrowing import combined
 from vbisect.model.requirement import allows, in_force, parsed, pin
 from vbisect.outcomes.observation import Observation
-from vbisect.search.steps import Strategy
 
 Pins = tuple[str, ...]
 
@@ -136,10 +135,9 @@ class Tester:
         if name is None:
             return None
         labels = [each for each in self._allowed(name, python, pins) if Version(each) >= Version(seen.packages[name])]
-        strategy = Strategy("quick", self.passes, self.lab.options.confidence, width=self.lab.worker.width)
         found = scan(
-            self.lab, self.repro, name, labels, lambda label: self.request(python, pins, pin(name, label)), strategy,
-            context=self.request(python, pins),
+            self.lab, self.repro, name, labels, lambda label: self.request(python, pins, pin(name, label)),
+            self.passes, context=self.request(python, pins),
         )  # fmt: skip
         if self.lab.stopped:
             raise Stopped
