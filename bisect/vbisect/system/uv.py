@@ -25,6 +25,9 @@ def uv_program() -> str:
 class Uv:
     def __init__(self, processes: Processes, cache: Cache, variables: Mapping[str, str] = {}) -> None:
         self._processes, self._cache = processes, cache
+        # Found now, before any worker thread exists: that fills in `sysconfig`, which a second thread would see half
+        # done on Python 3.11. `packaging.tags` reads it too.
+        self._program = uv_program()
         self._variables = tool_variables() | {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1", **variables}
 
     def __call__(
@@ -36,7 +39,7 @@ class Uv:
     ) -> Finished:
         settings: Words = ["--config-file", config] if config else ["--no-config"]
         return self._processes.run(
-            [uv_program(), "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments],
+            [self._program, "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments],
             env={**variables, **self._variables},
             cwd=self._cache.scratches,
             timeout=timeout,
