@@ -1,22 +1,22 @@
 """The Python API. See docs/api.md."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from vbisect.commands import run as run_command
+from vbisect.commands.question import Question
 from vbisect.errors import InputError, MachineError, VbisectError
 from vbisect.formats.matrix import load_matrix
 from vbisect.formats.report import load
 from vbisect.formats.setting import from_flag
-from vbisect.jobs import run as run_job
-from vbisect.jobs.repro import command_for
-from vbisect.lab import Lab, Listener
+from vbisect.listener import Listener
 from vbisect.model.findings import Findings
 from vbisect.model.options import IndexOptions, Options
+from vbisect.planning.command import command_for
 from vbisect.reports.formats import render
+from vbisect.wiring import carry_out
 
 __all__ = ["Findings", "InputError", "MachineError", "VbisectError", "load", "render", "run"]
 
@@ -59,8 +59,7 @@ def run(
         cache_dir=Path(cache_dir) if cache_dir else None,
         jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun, cluster=cluster,
     )  # fmt: skip
-    with Lab(options, loaded, Listener()) as lab:
-        findings = run_job.run(lab, loaded, command)
+    findings = carry_out(run_command.run, Question(loaded, command, options), Listener())
     if findings.interrupted:
         raise KeyboardInterrupt
     return findings

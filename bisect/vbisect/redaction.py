@@ -1,7 +1,5 @@
 """Keep credentials out of everything that is shown or stored."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Results, in SQLite. Runs are only ever added; all else is derived from them or can be found again."""
 
-from __future__ import annotations
-
 import contextlib
 import sqlite3
 import threading
@@ -24,12 +22,12 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, key TEXT NOT NULL, made REAL NOT NULL, run BLOB);
 CREATE INDEX IF NOT EXISTS runs_by_key ON runs (key);
 CREATE TABLE IF NOT EXISTS visits (search TEXT, cell BLOB, PRIMARY KEY (search, cell));
+-- Unused, but part of the format.
 CREATE TABLE IF NOT EXISTS memos (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-_FOREVER = 1e12
 
 
 class Store:
@@ -53,11 +51,8 @@ class Store:
             self._connection.close()
 
     def runs(self, key: str) -> list[Run]:
-        rows = self._execute(
-            "SELECT run FROM runs WHERE key = ?1 AND id >"
-            " (SELECT coalesce(max(id), 0) FROM runs WHERE key = ?1 AND run IS NULL) ORDER BY id",
-            key,
-        )
+        last_retired = "SELECT coalesce(max(id), 0) FROM runs WHERE key = ?1 AND run IS NULL"
+        rows = self._execute(f"SELECT run FROM runs WHERE key = ?1 AND id > ({last_retired}) ORDER BY id", key)
         return [run for (data,) in rows if (run := _decode(data, Run))]
 
     def add_run(self, key: str, run: Run | None) -> None:
@@ -74,15 +69,6 @@ class Store:
 
     def forget_visits(self, search: str) -> None:
         self._execute("DELETE FROM visits WHERE search = ?", search)
-
-    def recall(self, key: str, kind: type[T], *, even_if_expired: bool = False) -> T | None:
-        now = 0 if even_if_expired else time.time()
-        rows = self._execute("SELECT value FROM memos WHERE key = ? AND expires > ?", key, now)
-        return _decode(rows[0][0], kind) if rows else None
-
-    def remember(self, key: str, value: object, seconds: float = _FOREVER) -> None:
-        row = (key, time.time() + seconds, msgspec.json.encode(value))
-        self._execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", *row)
 
     def count_runs(self) -> int:
         return int(self._execute("SELECT count(run) FROM runs")[0][0])

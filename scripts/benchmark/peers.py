@@ -25,10 +25,9 @@ from scripts.benchmark.measure import (
 )
 from vbisect.environments.era import timestamp
 from vbisect.formats.matrix import load_matrix
-from vbisect.jobs.planning import make_plan
-from vbisect.lab import Lab, Listener
-from vbisect.model.environment import Request
 from vbisect.model.options import Options
+from vbisect.model.request import Request
+from vbisect.wiring import wired
 
 CASES = ("flask-werkzeug", "pandas-numpy-abi", "onnxsim-ir-version")
 TOOLS = HOME / "tools"
@@ -85,8 +84,8 @@ def nox(folder: Path, requests: list[Request], env: dict[str, str]) -> list[bool
 
 def requests_of(case: Path) -> list[Request]:
     matrix = load_matrix(case / "matrix.toml")
-    with Lab(Options(cache_dir=CACHE), matrix, Listener()) as lab:
-        plan = make_plan(lab, matrix)
+    with wired(Options(cache_dir=CACHE), matrix) as parts:
+        plan = parts.planner.plan(matrix)
         return [plan.request(cell) for cell in plan.terrain.grid]
 
 
@@ -126,7 +125,7 @@ def compare(case: Path, *, warm_too: bool) -> bool:
     for peer in (uv_loop, tox, nox):
         folder, env = peer_folder(case, requests)
         built = 0
-        for label in ("", ", again")[: 1 + warm_too]:
+        for label in ["", ", again"] if warm_too else [""]:
             passes, cost = timed(lambda peer=peer, folder=folder, env=env: peer(folder, requests, env))
             before, built = built, len(list(folder.rglob("pyvenv.cfg")))
             row(peer.__name__.replace("_", " ") + label, passes, cost, built - before, megabytes(folder))

@@ -10,9 +10,9 @@ import sys
 import time
 
 from tests.support.grids import releases, replay
-from vbisect.jobs.describing import grid_cells
 from vbisect.model.findings import SCHEMA, CellResult, Findings, Stats
 from vbisect.model.outcome import PASS, Outcome
+from vbisect.reports.cells import grid_cells
 from vbisect.reports.formats import render
 from vbisect.search.grid import Cell
 from vbisect.search.terrain import Terrain

@@ -18,8 +18,8 @@ from vbisect.formats.locks import read_lock
 from vbisect.formats.matrix import load_matrix
 from vbisect.formats.pin_file import PinFile
 from vbisect.formats.text import decode
+from vbisect.judges.exit_status import classify
 from vbisect.model.repro import Repro, Run
-from vbisect.outcomes.classify import classify
 from vbisect.runs import mentions
 
 MATRIX = """

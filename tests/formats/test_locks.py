@@ -50,18 +50,22 @@ LOCKS = {
     """,
     "pylock.toml": """
         lock-version = "1.0"
+        created-by = "pdm"
         default-groups = ["main"]
         [[packages]]
         name = "app"
         version = "1.0"
         marker = "'main' in dependency_groups"
+        wheels = [{ url = "https://index.invalid/app-1.0-py3-none-any.whl", hashes = { sha256 = "00" } }]
         [[packages]]
         name = "my-lib"
         version = "2.0"
+        wheels = [{ url = "https://index.invalid/my_lib-2.0-py3-none-any.whl", hashes = { sha256 = "00" } }]
         [[packages]]
         name = "optional"
         version = "1.0"
         marker = "'fast' in extras"
+        wheels = [{ url = "https://index.invalid/optional-1.0-py3-none-any.whl", hashes = { sha256 = "00" } }]
     """,
     "poetry.lock": """
         [[package]]

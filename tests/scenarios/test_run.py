@@ -211,13 +211,14 @@ def test_a_rerun_runs_nothing_and_any_change_runs_again(index, project):
 
 def test_a_raised_limit_reruns_only_what_it_had_stopped(index, project):
     index.publish("lib", "1.0")
-    index.publish("lib", "2.0", "import time; time.sleep(2.5)")
+    index.publish("lib", "2.0", "import time; time.sleep(2)")
     project.set_up()
+    assert project.run("-P", "lib==1.0", "--timeout", "50").picture == "."
 
-    assert project.run("--timeout", "1.5").picture == ".T"
+    assert project.run("-P", "lib==2.0", "--timeout", "0.5").picture == "T"
     raised = project.run("--timeout", "60")
     assert (raised.picture, raised.runs) == ("..", 1)
-    assert project.run("--timeout", "1.5").picture == ".T"
+    assert project.run("-P", "lib==2.0", "--timeout", "0.5").picture == "T"
 
 
 def test_max_runs_is_inconclusive_and_the_next_call_goes_on(index, project):
@@ -240,7 +241,15 @@ def test_ctrl_c_prints_what_is_known_and_the_same_command_resumes(index, project
             time.sleep(600)
         import lib
     """)  # fmt: skip
-    process = project.start("run", "matrix.toml", "repro.py", "--format", "json", start_new_session=True)
+    process = project.start(
+        "run",
+        "matrix.toml",
+        "repro.py",
+        "--format",
+        "json",
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )  # a background job inherits it as ignored
     wait_until(waiting.exists)
     os.killpg(process.pid, signal.SIGINT)
     stopped = finish(process)

@@ -1,16 +1,14 @@
-from __future__ import annotations
-
 import contextlib
 from argparse import Namespace
 from pathlib import Path
 
 from vbisect.cli.reading import read_cache_size
-from vbisect.environments.upkeep import DEFAULT_SIZE, Upkeep, Usage
+from vbisect.environments.upkeep import Upkeep
 from vbisect.store import Store
 from vbisect.system.cache import Cache, cache_root
 
 
-def main(arguments: Namespace) -> int:
+def cache(arguments: Namespace) -> int:
     cache = Cache(cache_root(Path(arguments.cache_dir) if arguments.cache_dir else None))
     most = read_cache_size(arguments)
     if arguments.action == "dir":
@@ -20,9 +18,7 @@ def main(arguments: Namespace) -> int:
     before = upkeep.usage()
     if arguments.action == "info":
         print(f"folder        {cache.root}")
-        print(
-            f"size          {_megabytes(before.size)}, of at most {_megabytes(DEFAULT_SIZE if most is None else most)}"
-        )
+        print(f"size          {_megabytes(before.size)}, of at most {_megabytes(upkeep.most)}")
         print(f"environments  {before.environments:,}")
         print(f"stored runs   {_stored_runs(cache):,}")
         return 0
@@ -31,7 +27,9 @@ def main(arguments: Namespace) -> int:
     elif cache.workshop.exists():
         cache.prepare()
         upkeep.prune()
-    _report(before, upkeep.usage())
+    after = upkeep.usage()
+    count, freed = before.environments - after.environments, _megabytes(max(0, before.size - after.size))
+    print(f"removed {count:,} environments and {freed}; {_megabytes(after.size)} is left")
     return 0
 
 
@@ -40,12 +38,6 @@ def _stored_runs(cache: Cache) -> int:
         return 0
     with contextlib.closing(Store(cache.store)) as store:
         return store.count_runs()
-
-
-def _report(before: Usage, after: Usage) -> None:
-    freed = _megabytes(max(0, before.size - after.size))
-    count = before.environments - after.environments
-    print(f"removed {count:,} environments and {freed}; {_megabytes(after.size)} is left")
 
 
 def _megabytes(size: int) -> str:

@@ -1,33 +1,107 @@
 """The commands and their arguments. This is read for `--help`, so it imports next to nothing."""
 
-from __future__ import annotations
-
-import argparse
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable
+from typing import NamedTuple
 
 from vbisect.cli import flags
 
+AddFlags = Callable[[ArgumentParser], None]
+_REPRO = "[SCRIPT] [-- ARG... | -- COMMAND...]"
+_CELL = "onnx==1.12.0 onnxsim==0.4.17"
 
-def _searching(parser: argparse.ArgumentParser, *, axes: bool = True) -> None:
-    parser.add_argument("words", nargs="*", metavar="FILE", help=argparse.SUPPRESS)
+
+class Entry(NamedTuple):
+    add_flags: AddFlags
+    summary: str
+    examples: tuple[str, ...]
+    usage: str
+    idle: str  # flags that it takes, so that one set serves every command, but that have no effect on it
+
+
+COMMANDS: dict[str, Entry] = {}
+
+
+def _command(summary: str, usage: str, *examples: str, idle: str = "") -> Callable[[AddFlags], None]:
+    def register(add_flags: AddFlags) -> None:
+        COMMANDS[add_flags.__name__.lstrip("_")] = Entry(add_flags, summary, examples, usage, idle)
+
+    return register
+
+
+def _searching(parser: ArgumentParser, *, axes: bool = True) -> None:
+    parser.add_argument("words", nargs="*", metavar="FILE", help=SUPPRESS)
     flags.add_matrix_flags(parser, axes=axes)
     flags.add_effort_flags(parser)
-    flags.add_index_flags(parser)
     flags.add_output_flags(parser)
+    flags.add_index_flags(parser)
 
 
-def _run(parser: argparse.ArgumentParser) -> None:
+@_command(
+    "find the versions at which a repro starts to fail or recovers",
+    f"[MATRIX] {_REPRO}",
+    "matrix.toml repro.py",
+    "-P 'onnx>=1.12,<1.14' -P onnxsim repro.py",
+    "matrix.toml -- pytest tests/test_export.py",
+)
+def _run(parser: ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true", help="exit 1 if any cell fails")
     _searching(parser)
 
 
-def _shell(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+@_command(
+    "list a matrix's releases and holes; runs nothing",
+    "[MATRIX]",
+    "matrix.toml",
+    idle="--timeout --repeat --match --inputs --quick --all -j --max-runs --max-memory --confidence --rerun -v",
+)
+def _plan(parser: ArgumentParser) -> None:
+    _searching(parser)
+
+
+@_command(
+    "one cell's output, stacks and packages",
+    "[MATRIX] [SCRIPT] NAME==VERSION... [-- ARG... | -- COMMAND...]",
+    f"matrix.toml repro.py {_CELL}",
+    idle="--known-bad --exclude --match --quick --all -j --confidence",
+)
+def _show(parser: ArgumentParser) -> None:
+    _searching(parser)
+
+
+@_command(
+    "work inside a throwaway copy of one cell",
+    "[MATRIX] NAME==VERSION... [-- COMMAND...]",
+    f"matrix.toml {_CELL}",
+    f"matrix.toml {_CELL} -- python -m pdb repro.py",
+    idle="--known-bad --exclude --timeout --repeat --match --inputs -v",
+)
+def _shell(parser: ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", help=SUPPRESS)
     flags.add_matrix_flags(parser)
     flags.add_index_flags(parser)
     flags.add_output_flags(parser, reports=False)
 
 
-def _pin(parser: argparse.ArgumentParser) -> None:
+@_command(
+    "draft a matrix from the text of a bug report",
+    "[REPORT]",
+    "report.txt > matrix.toml",
+    "> matrix.toml          # a starter to fill in",
+    idle="--backend --build-timeout -v --cache-size",
+)
+def _init(parser: ArgumentParser) -> None:
+    parser.add_argument("report", nargs="?", help="a file with the report's text, or - for stdin")
+    flags.add_index_flags(parser)
+    flags.add_output_flags(parser, reports=False)
+
+
+@_command(
+    "find and test the loosest requirements that keep the repro passing",
+    f"[MATRIX] {_REPRO}",
+    "matrix.toml repro.py --file requirements.txt --write",
+)
+def _pin(parser: ArgumentParser) -> None:
     parser.add_argument("--file", help="a requirements file, constraints file or pyproject.toml")
     action = parser.add_mutually_exclusive_group().add_argument
     action("--write", action="store_true", help="apply the first alternative to the file")
@@ -35,22 +109,44 @@ def _pin(parser: argparse.ArgumentParser) -> None:
     _searching(parser)
 
 
-def _verify(parser: argparse.ArgumentParser) -> None:
+@_command(
+    "check that a candidate fixes the bug, and breaks nothing",
+    "[MATRIX] [SCRIPT] --fix CANDIDATE [-- ARG... | -- COMMAND...]",
+    "--fix ../onnxsim repro.py",
+    "matrix.toml repro.py --fix onnxsim=0.4.19",
+)
+def _verify(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--fix", required=True, metavar="NAME=CANDIDATE", help="a version, wheel, folder or GIT_URL@REF"
+        "--fix", required=True, metavar="CANDIDATE", help="a folder, wheel, GIT_URL@REF or NAME=VERSION"
     )
     _searching(parser)
 
 
-def _blame(parser: argparse.ArgumentParser) -> None:
+@_command(
+    "from an environment that works and one that fails, to the release at fault",
+    f"--good SIDE [--bad SIDE] {_REPRO}",
+    "--good good.txt --bad bad.txt repro.py",
+    "--good HEAD~20:uv.lock --bad uv.lock --editable . -- pytest -x",
+    "-r requirements.txt --good 2023-01-01 repro.py",
+    idle="--quick",
+)
+def _blame(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--good", required=True, metavar="SIDE", help="a lock file, an environment, REV:PATH in git, or a date")
     add("--bad", metavar="SIDE", help="the same; after a date, today by default")
-    add("-e", "--editable", action="append", metavar="PATH", help="your own project, installed in every environment")
+    project = "your project's folder, built and installed in every cell"
+    add("-e", "--editable", action="append", metavar="PATH", help=project)
     _searching(parser, axes=False)
 
 
-def _commits(parser: argparse.ArgumentParser) -> None:
+@_command(
+    "from two releases on to the commit between them",
+    f"--repo PATH|URL --good REF --bad REF {_REPRO}",
+    "--repo ../werkzeug --good 2.3.7 --bad 3.0.0 --with flask==2.2.2 repro.py",
+    "--repo . --good v1 --bad main --build-command make -- ./program input.dat",
+    idle="--quick",
+)
+def _commits(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--repo", required=True, metavar="PATH|URL", help="a git repository; it is only read")
     add("--good", required=True, metavar="REF", help="a version, tag, branch or commit that passes")
@@ -61,101 +157,27 @@ def _commits(parser: argparse.ArgumentParser) -> None:
     _searching(parser, axes=False)
 
 
-def _report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reports", nargs="*", help=argparse.SUPPRESS)
+@_command(
+    "render stored JSON reports, merging several by platform",
+    "REPORT...",
+    "linux.json macos.json --format markdown",
+    idle="--cache-dir --cache-size -v -q",
+)
+def _report(parser: ArgumentParser) -> None:
+    parser.add_argument("reports", nargs="*", help=SUPPRESS)
     parser.add_argument("--schema", action="store_true", help="print the JSON Schema of reports")
     flags.add_output_flags(parser)
     flags.add_cache_flags(parser)
 
 
-def _cache(parser: argparse.ArgumentParser) -> None:
+@_command("look at the cache, or trim it", "dir|info|prune|clean", "prune --cache-size 2G", idle="-v -q")
+def _cache(parser: ArgumentParser) -> None:
     actions = "print its folder, or its size; trim it to --cache-size, keeping results; remove it all"
     parser.add_argument("action", choices=("dir", "info", "prune", "clean"), help=actions)
     flags.add_cache_flags(parser)
     flags.add_output_flags(parser, reports=False)
 
 
-def _completion(parser: argparse.ArgumentParser) -> None:
+@_command("print a script for shell completion", "SHELL", "bash >> ~/.bash_completion")
+def _completion(parser: ArgumentParser) -> None:
     parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
-
-
-def _init(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("report", nargs="?", help="a file with the report's text, or - for stdin")
-    flags.add_index_flags(parser)
-    flags.add_output_flags(parser, reports=False)
-
-
-# Each command's summary, arguments, examples, and the function that adds its flags.
-COMMANDS = {
-    "run": (
-        "find the versions at which a repro starts to fail or recovers",
-        "[MATRIX] [SCRIPT] [-- ARG... | -- COMMAND...]",
-        (
-            "matrix.toml repro.py",
-            "-P 'onnx>=1.12,<1.14' -P onnxsim repro.py",
-            "matrix.toml -- pytest tests/test_export.py",
-        ),
-        _run,
-    ),
-    "plan": ("list a matrix's releases and holes; runs nothing", "[MATRIX]", ("matrix.toml",), _searching),
-    "show": (
-        "one cell's output, stacks and packages",
-        "[MATRIX] [SCRIPT] NAME==VERSION... [-- ARG... | -- COMMAND...]",
-        ("matrix.toml repro.py onnx==1.12.0 onnxsim==0.4.17",),
-        _searching,
-    ),
-    "shell": (
-        "work inside a throwaway copy of one cell",
-        "[MATRIX] NAME==VERSION... [-- COMMAND...]",
-        (
-            "matrix.toml onnx==1.12.0 onnxsim==0.4.17",
-            "matrix.toml onnx==1.12.0 onnxsim==0.4.17 -- python -m pdb repro.py",
-        ),
-        _shell,
-    ),
-    "init": (
-        "draft a matrix from the text of a bug report",
-        "[REPORT]",
-        ("report.txt > matrix.toml", "> matrix.toml          # a starter to fill in"),
-        _init,
-    ),
-    "pin": (
-        "find and test the loosest requirements that keep the repro passing",
-        "[MATRIX] [SCRIPT] [-- ARG... | -- COMMAND...]",
-        ("matrix.toml repro.py --file requirements.txt --write",),
-        _pin,
-    ),
-    "verify": (
-        "check that a candidate fixes the bug, and breaks nothing",
-        "[MATRIX] [SCRIPT] --fix NAME=CANDIDATE [-- ARG... | -- COMMAND...]",
-        ("matrix.toml repro.py --fix onnxsim=../onnxsim", "matrix.toml repro.py --fix onnxsim=0.4.19"),
-        _verify,
-    ),
-    "blame": (
-        "from an environment that works and one that fails, to the release at fault",
-        "--good SIDE [--bad SIDE] [SCRIPT] [-- ARG... | -- COMMAND...]",
-        (
-            "--good good.txt --bad bad.txt repro.py",
-            "--good HEAD~20:uv.lock --bad uv.lock --editable . -- pytest -x",
-            "-r requirements.txt --good 2023-01-01 repro.py",
-        ),
-        _blame,
-    ),
-    "commits": (
-        "from two releases on to the commit between them",
-        "--repo PATH|URL --good REF --bad REF [SCRIPT] [-- ARG... | -- COMMAND...]",
-        (
-            "--repo ../werkzeug --good 2.3.7 --bad 3.0.0 --with flask==2.2.2 repro.py",
-            "--repo . --good v1 --bad main --build-command make -- ./program input.dat",
-        ),
-        _commits,
-    ),
-    "report": (
-        "render stored JSON reports, merging several by platform",
-        "REPORT...",
-        ("linux.json macos.json --format markdown",),
-        _report,
-    ),
-    "cache": ("look at the cache, or trim it", "dir|info|prune|clean", ("prune --cache-size 2G",), _cache),
-    "completion": ("print a script for shell completion", "SHELL", ("bash >> ~/.bash_completion",), _completion),
-}

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import argparse
 
 import shtab
@@ -10,15 +8,15 @@ _FILES = ("words", "report", "reports", "file", "output", "requirements", "input
 _FOLDERS = ("cache_dir", "find_links", "repo", "editable")
 
 
-def main(arguments: argparse.Namespace) -> int:
+def completion(arguments: argparse.Namespace) -> int:
     parser = argparse.ArgumentParser(prog="vbisect")
     commands = parser.add_subparsers()
-    for name, (summary, _, _, add_flags) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary)
-        add_flags(command)
+    for name, entry in COMMANDS.items():
+        command = commands.add_parser(name, help=entry.summary)
+        entry.add_flags(command)
         for action in command._actions:
             if action.dest in _FILES + _FOLDERS:
                 action.complete = shtab.FILE if action.dest in _FILES else shtab.DIRECTORY  # type: ignore[attr-defined]
-                action.help = "a file" if action.help == argparse.SUPPRESS else action.help
+                action.help = action.help if action.option_strings else "a file"
     print(shtab.complete(parser, arguments.shell))
     return 0

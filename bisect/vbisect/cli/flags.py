@@ -1,7 +1,5 @@
 """Groups of flags that several commands share."""
 
-from __future__ import annotations
-
 import argparse
 
 
@@ -10,20 +8,21 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     add("-p", "--python", action="append", metavar="VERSION", help="a version or a path; several make an axis")
     if axes:
         add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
+    add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
+    add("--with", action="append", metavar="REQ", help="install this in every environment")
+    add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
+    add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
+    add("--repeat", metavar="N", help="runs before a cell may count as passing")
+    add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
+    add("--inputs", action="append", metavar="GLOB", help="files that the repro reads without naming them")
+    add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
+    if axes:
         add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")
         add("--known-bad", action="append", metavar="CELL", help="tried first, as in onnx==1.12.0,onnxsim==0.4.19")
         add(
             "--exclude", action="append", metavar="CELLS", help="cells to leave out, as in 'onnx==1.13.0,onnxsim<0.4.5'"
         )
         add("--force", action=argparse.BooleanOptionalAction, help="install pairs that declared requirements forbid")
-    add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
-    add("--with", action="append", metavar="REQ", help="install this in every environment")
-    add("--constraints", action="append", metavar="REQ", help="a limit on whatever else gets installed")
-    add("--timeout", metavar="SECONDS", help="for one run (default: 120)")
-    add("--repeat", metavar="N", help="runs before a cell may count as passing")
-    add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
-    add("--inputs", action="append", metavar="GLOB", help="files that the repro reads without naming them")
-    add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
     add("--build", action="append", metavar="NAME", help="build this package from source too; false: never build")
 
 
@@ -50,7 +49,7 @@ def add_index_flags(parser: argparse.ArgumentParser) -> None:
     add("--offline", action="store_true", help="use what is cached only")
     add("--refresh", action="store_true", help="read release lists anew")
     add("--backend", choices=("uv", "virtualenv"), help="who installs (default: uv, wherever it can)")
-    add("--build-timeout", type=float, metavar="SECONDS", help="for one source build (default: 600)")
+    add("--build-timeout", metavar="TIME", help="for one source build (default: 10m)")
     add_cache_flags(parser)
 
 

@@ -1,17 +1,16 @@
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vbisect.cli.opening import open_lab
+from vbisect.cli.reading import read_options
+from vbisect.commands.init import STARTER, draft
 from vbisect.formats.bug_report import read_bug_report
 from vbisect.formats.text import MEGABYTE, Text, decode, read_text
-from vbisect.jobs.drafting import STARTER, draft
 from vbisect.model.matrix import Matrix
+from vbisect.wiring import wired
 
 
-def main(arguments: Namespace) -> int:
+def init(arguments: Namespace) -> int:
     if arguments.report not in (None, "-"):
         text = read_text(Path(arguments.report), limit=MEGABYTE)
     elif arguments.report or not sys.stdin.isatty():
@@ -21,8 +20,8 @@ def main(arguments: Namespace) -> int:
     if not arguments.report and not text.content.strip():
         sys.stdout.write(STARTER)
         return 0
-    with open_lab(arguments, Matrix()) as lab:
-        matrix, notes = draft(lab, read_bug_report(text.content), text.name)
+    with wired(read_options(arguments), Matrix()) as parts:
+        matrix, notes = draft(parts.planner.catalog, read_bug_report(text.content), text.name)
     if not (arguments.quiet or sys.stdout.isatty()):  # on a terminal, the matrix's comments show them
         sys.stderr.writelines(f"note: {note}\n" for note in notes)
     sys.stdout.write(matrix)

@@ -1,14 +1,13 @@
 """The entry point, and the one place where exceptions become messages and exit codes."""
 
-from __future__ import annotations
-
 import os
 import sys
 
 from vbisect.cli.parser import parse
 from vbisect.errors import Stopped, VbisectError, machine_error
 
-INCONCLUSIVE, BUG, INTERRUPTED = 3, 70, 130
+INCONCLUSIVE, INTERRUPTED = 3, 130
+_OWN_MODULES = ("shell", "init", "report", "cache", "completion")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -33,7 +32,8 @@ def _attempt(argv: list[str]) -> int:
         import signal
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        code: int = importlib.import_module(f"vbisect.cli.{arguments.command}").main(arguments)
+        module = arguments.command if arguments.command in _OWN_MODULES else "questions"
+        code: int = getattr(importlib.import_module(f"vbisect.cli.{module}"), arguments.command)(arguments)
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
@@ -52,9 +52,8 @@ def _attempt(argv: list[str]) -> int:
     except Exception:
         import traceback
 
-        return _explain(
-            VbisectError(f"a bug in vbisect\n{traceback.format_exc()}", "please report it, with the text above")
-        )
+        hint = "please report it, with the text above"
+        return _explain(VbisectError(f"a bug in vbisect\n{traceback.format_exc()}", hint))
 
 
 def _explain(error: VbisectError) -> int:

@@ -1,7 +1,5 @@
 """Findings out: stdout, report files, and the exit code."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

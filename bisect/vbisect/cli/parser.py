@@ -1,31 +1,25 @@
 """From the command line to a command and its arguments. Flags may stand anywhere before `--`."""
 
-from __future__ import annotations
-
 import argparse
+import sys
+from typing import NoReturn
 
 from vbisect import __version__
 from vbisect.cli.commands import COMMANDS
 from vbisect.errors import InputError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        import difflib
+        raise InputError(message, f"`{self.prog} --help` lists the flags; those of the repro go after `--`")
 
-        known = [flag for action in self._actions for flag in action.option_strings]
-        strays = [word.partition("=")[0] for word in message.split() if word.startswith("--")]
-        close = difflib.get_close_matches(strays[0], known, 1) if "unrecognized" in message and strays else []
-        other = f"`{self.prog} --help` lists the flags; those of the repro go after `--`"
-        raise InputError(message, f"did you mean `{close[0]}`?" if close else other)
+
+def warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
 
 
 def overview() -> str:
-    commands = "\n".join(f"  {name:12}{entry[0]}" for name, entry in COMMANDS.items())
+    commands = "\n".join(f"  {name:12}{entry.summary}" for name, entry in COMMANDS.items())
     return f"""\
 example:
   vbisect run -P 'flask>=2.1,<=3.0' -P 'werkzeug>=2.2,<=3.0' repro.py
@@ -39,7 +33,7 @@ commands:
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    summary, usage, examples, add_flags = COMMANDS[name]
+    add_flags, summary, examples, usage, idle = COMMANDS[name]
     shown = "\n".join(f"  vbisect {name} {example}" for example in examples)
     purpose = f"{summary[0].upper()}{summary[1:]}."
     parser = _Parser(
@@ -50,6 +44,9 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add_flags(parser)
+    for action in parser._actions:
+        if set(action.option_strings) & set(idle.split()):
+            action.help = argparse.SUPPRESS
     return parser
 
 
@@ -68,16 +65,32 @@ def parse(argv: list[str]) -> argparse.Namespace | str:
         import difflib
 
         close = difflib.get_close_matches(ours[0], COMMANDS, 1)
-        hint = (
-            f"did you mean `vbisect {close[0]}`?"
-            if close
-            else "start with `vbisect run`; `vbisect --help` lists the rest"
-        )
+        hint = "start with `vbisect run`; `vbisect --help` lists the rest"
+        hint = f"did you mean `vbisect {close[0]}`?" if close else hint
         raise InputError(f"`{ours[0]}` is not a command", hint)
     name = ours.pop(position)
-    arguments = command_parser(name).parse_intermixed_args(ours)
+    parser = command_parser(name)
+    _check_flags(name, parser, ours)
+    arguments = parser.parse_intermixed_args(ours)
     arguments.command, arguments.rest = name, rest
     return arguments
+
+
+def _check_flags(name: str, parser: argparse.ArgumentParser, words: list[str]) -> None:
+    """Before argparse, which would sooner complain that `--good` is missing than that `--god` is there."""
+    actions = parser._option_string_actions
+    for flag in (word.partition("=")[0] for word in words if word.startswith("-") and " " not in word):
+        if flag in actions and actions[flag].help == argparse.SUPPRESS:
+            warn(f"{flag} has no effect on `vbisect {name}`")
+        elif flag.startswith("--") and flag not in actions and not {"-h", "--help"} & set(words):
+            import difflib
+
+            owners = [f"`vbisect {each}`" for each in COMMANDS if flag in command_parser(each)._option_string_actions]
+            if owners:
+                raise InputError(f"`vbisect {name}` has no {flag}", f"it belongs to {', '.join(owners[:3])}")
+            if close := difflib.get_close_matches(flag, actions, 1, cutoff=0.75):
+                raise InputError(f"unrecognized arguments: {flag}", f"did you mean `{close[0]}`?")
+            parser.error(f"unrecognized arguments: {flag}")
 
 
 def _command_position(words: list[str]) -> int | None:

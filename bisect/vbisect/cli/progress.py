@@ -10,8 +10,8 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from vbisect.lab import Listener
-from vbisect.outcomes.observation import Observation
+from vbisect.judges.observation import Observation
+from vbisect.listener import Listener
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -1,21 +1,24 @@
-"""From parsed arguments to the values that the jobs take."""
+"""From parsed arguments to the values that commands take."""
 
-from __future__ import annotations
-
+import dataclasses
 import os
 import re
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from vbisect.cli.parser import warn
 from vbisect.errors import InputError
 from vbisect.formats.matrix import KEYS, load_matrix
 from vbisect.formats.setting import Setting, from_flag
-from vbisect.jobs.repro import command_for
+from vbisect.formats.text import missing_file
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import IndexOptions, Options
+from vbisect.planning.command import command_for
 
 _NAMED = re.compile(r"\s*([A-Za-z0-9][\w.-]*(?:\[[^\]]*\])?)\s*(.*)")
+_GRID_KEYS = ("packages", "known-bad", "exclude", "force")
+_IDLE_KEYS = {"blame": (*_GRID_KEYS, "resolve"), "commits": _GRID_KEYS}
 _UNITS = {"k": 10, "m": 20, "": 20, "g": 30, "t": 40}
 
 
@@ -24,7 +27,18 @@ def read_question(arguments: Namespace, *, takes_matrix: bool = True) -> tuple[M
     path, script = _files(arguments, takes_matrix=takes_matrix)
     command = command_for(script, arguments.rest, is_built=bool(vars(arguments).get("build_command")))
     is_script = command[0] == "python" and command[1:] and os.path.isfile(command[1])
-    return load_matrix(path, _flag_settings(arguments), Path(command[1]) if is_script else None), command
+    return _acting(
+        load_matrix(path, _flag_settings(arguments), Path(command[1]) if is_script else None), arguments
+    ), command
+
+
+def _acting(matrix: Matrix, arguments: Namespace) -> Matrix:
+    """Without the keys of its file that have no effect on the command."""
+    for key in _IDLE_KEYS.get(arguments.command, ()):
+        if key in matrix.places:
+            warn(f"{matrix.places[key]}: `{key}` has no effect on `vbisect {arguments.command}`")
+            matrix = dataclasses.replace(matrix, **{(name := key.replace("-", "_")): getattr(Matrix(), name)})
+    return matrix
 
 
 def read_matrix(arguments: Namespace) -> Matrix:
@@ -43,9 +57,36 @@ def take_cell(arguments: Namespace) -> dict[str, str]:
     return cell
 
 
+def read_fix(text: str) -> tuple[str, str, str]:
+    """The package if it is named, and either a version or a source."""
+    named = re.fullmatch(r"\s*([\w.-]+)\s*==?(.*)", text)
+    candidate = os.path.expanduser((named[2] if named else text).strip())
+    setting = from_flag("--fix", candidate)
+    name = setting.package_name(named[1]) if named else ""
+    if scp := re.fullmatch(r"([\w.-]+@[\w.-]+):(?!//)(.+)", candidate):
+        candidate = f"ssh://{scp[1]}/{scp[2]}"
+    if "://" in candidate:
+        is_archive = re.search(r"\.(whl|tar\.gz|zip)(#.*)?$", candidate)
+        return name, "", candidate if is_archive or candidate.startswith("git+") else f"git+{candidate}"
+    if name and re.fullmatch(r"v?\d[\w.+!]*", candidate) and not os.path.isfile(candidate):
+        return name, setting.versions()[0], ""
+    folder, _, reference = candidate.rpartition("@")
+    if not os.path.exists(candidate) and os.path.isdir(folder):
+        return name, "", f"git+{Path(folder).resolve().as_uri()}@{reference}"
+    if not os.path.exists(candidate):
+        if not (name and candidate) and not os.path.dirname(candidate):
+            raise InputError(
+                "it needs a package and a version, or a path", "as in --fix onnxsim=0.4.19 or --fix .", "--fix"
+            )
+        raise missing_file(Path(candidate), "--fix")
+    return name, "", candidate
+
+
 def read_options(arguments: Namespace) -> Options:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     plain = ("jobs", "effort", "max_runs", "confidence", "rerun", "backend", "build_timeout", "cluster")
+    if "build_timeout" in given:
+        given["build_timeout"] = from_flag("--build-timeout", given["build_timeout"]).seconds()
     return Options(
         IndexOptions(
             given.get("default_index"), tuple(given.get("index", ())), tuple(given.get("find_links", ())),

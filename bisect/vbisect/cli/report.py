@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 
@@ -9,7 +7,7 @@ from vbisect.formats.report import json_schema, load
 from vbisect.reports.merging import merge
 
 
-def main(arguments: Namespace) -> int:
+def report(arguments: Namespace) -> int:
     if arguments.schema:
         print(json.dumps(json_schema(), indent=1))
         return 0

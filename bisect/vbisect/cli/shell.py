@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import os
 import shutil
 import signal
@@ -8,21 +6,21 @@ import sys
 from argparse import Namespace
 
 from vbisect.cli.reading import read_matrix, read_options, take_cell
+from vbisect.commands.show import private_environment
 from vbisect.errors import InputError
-from vbisect.jobs.one_cell import private_environment
-from vbisect.lab import Lab, Listener
 from vbisect.model.repro import Repro
 from vbisect.runs.launch import activated
 from vbisect.system.shell import interactive_variables
+from vbisect.wiring import wired
 
 
-def main(arguments: Namespace) -> int:
+def shell(arguments: Namespace) -> int:
     versions = take_cell(arguments)
     matrix = read_matrix(arguments)
     command = arguments.rest or [os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"]
     with (
-        Lab(read_options(arguments), matrix, Listener()) as lab,
-        private_environment(lab, matrix, versions, Repro(tuple(command))) as root,
+        wired(read_options(arguments), matrix) as parts,
+        private_environment(parts.planner, parts.machine.shelf, matrix, versions, Repro(tuple(command))) as root,
     ):
         variables = activated(root, interactive_variables() | matrix.env)
         program = shutil.which(command[0], path=variables["PATH"])

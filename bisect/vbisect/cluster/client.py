@@ -19,11 +19,12 @@ from vbisect import __version__
 from vbisect.cluster import tasks
 from vbisect.errors import InputError, MachineError, Stopped
 from vbisect.machine import Execution
-from vbisect.model.environment import Environment, Request
+from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared
 from vbisect.model.repro import Repro
+from vbisect.model.request import Request
 from vbisect.runs.files import digest_of
 
 LOCAL = "local"
@@ -101,17 +102,18 @@ class Cluster:
     def syntax_error(self, source: bytes, python: Interpreter) -> str:
         return str(self._submit(python, "syntax_error", source, python))
 
-    def resolve(self, request: Request) -> Environment:
-        found: Environment = self._submit(request.python, "resolve", request)
-        return replace(found, python=request.python, wheels=request.wheels)
+    def resolve(self, request: Request) -> Environment | Hole:
+        found: Environment | Hole = self._submit(request.python, "resolve", request)
+        return found if isinstance(found, Hole) else replace(found, python=request.python, wheels=request.wheels)
 
     def declared(self, environment: Environment) -> dict[str, Declared]:
         return dict(self._submit(environment.python, "declared", environment))
 
-    def run(self, environment: Environment, repro: Repro) -> Execution:
+    def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         if environment.tree:
             raise InputError("a built tree cannot be sent to a cluster", "use --build-command without --cluster")
-        return Execution(*self._submit(environment.python, "run", environment, repro))
+        found = self._submit(environment.python, "run", environment, repro)
+        return found if isinstance(found, Hole) else Execution(*found)
 
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
         return tuple(self._submit(environment.python, "native_frames", environment, repro))
@@ -154,11 +156,8 @@ class Cluster:
         if newcomers := alive - self._known:
             answers = self._client.run(tasks.describe, workers=list(newcomers), on_error="return")
             self._known |= newcomers
-            usable = {
-                w: answer[1]
-                for w, answer in answers.items()
-                if isinstance(answer, tuple | list) and answer[0] == __version__
-            }
+            described = {worker: answer for worker, answer in answers.items() if isinstance(answer, tuple | list)}
+            usable = {worker: where for worker, (version, where) in described.items() if version == __version__}
             counts = Counter(usable.values())
             home = f"{platform.system()} {platform.machine()}"
             self._platform = self._platform or max(
@@ -179,20 +178,12 @@ class Cluster:
                     with contextlib.suppress(_WorkerLost):
                         self._answers[worker, question] = self._on(worker, tasks.call, self._message(method, arguments))
             alive = self._alive()
-            return {
-                worker: answer
-                for (worker, asked), answer in self._answers.items()
-                if asked == question and worker in alive
-            }
+            return {worker: self._answers[worker, question] for worker in alive if (worker, question) in self._answers}
 
     def _supply(self, worker: str, arguments: tuple[object, ...]) -> bool:
         """Send a worker the large inputs and local wheels that a call needs, once."""
-        files = [
-            (w.digest, Path(w.path).name, w.path)
-            for a in arguments
-            if isinstance(a, Request | Environment)
-            for w in a.wheels
-        ]
+        wheels = [wheel for each in arguments if isinstance(each, Request | Environment) for wheel in each.wheels]
+        files = [(wheel.digest, Path(wheel.path).name, wheel.path) for wheel in wheels]
         repros = [each for each in arguments if isinstance(each, Repro)]
         files += [
             (file.digest, "input", file.source) for repro in repros for file in repro.files if file.content is None

@@ -1,7 +1,5 @@
 """What runs on a Dask worker. It shares no file with the client, and keeps a cache of its own."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import pickle
@@ -18,9 +16,10 @@ from vbisect.errors import MachineError, machine_error
 from vbisect.index.catalog import Catalog
 from vbisect.index.config import Indexes, local_path
 from vbisect.machine import Machine
-from vbisect.model.environment import BuildSettings, Environment, Request
+from vbisect.model.environment import BuildSettings, Environment
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.repro import InputFile, Repro
+from vbisect.model.request import Request
 from vbisect.system.cache import Cache, cache_root, write_atomically
 from vbisect.system.processes import Processes
 

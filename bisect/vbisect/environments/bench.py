@@ -4,8 +4,6 @@ uv questions the interpreter of every new environment, which takes five times as
 install. So it installs into one that it knows, and the result is moved into a copy of that.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

@@ -4,8 +4,6 @@ Compiling it anew is most of the cost of a new cell. The store is keyed by the s
 so one release can never run another's code, and neighbouring releases share what did not change.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

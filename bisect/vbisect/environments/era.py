@@ -1,13 +1,11 @@
 """Which releases of a package a request may see."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from vbisect.index.catalog import Catalog
-from vbisect.model.environment import Request
 from vbisect.model.release import BuildPolicy, Fit, Release
+from vbisect.model.request import Request
 from vbisect.model.requirement import exact_version, in_force
 
 _NO_CUTOFF = datetime.max.replace(tzinfo=UTC)

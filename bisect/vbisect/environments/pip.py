@@ -1,7 +1,5 @@
 """virtualenv and pip, for the Pythons that uv does not serve, and on request."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -67,14 +65,8 @@ class Pip:
         return self._pip([python_of(folder), pip, "install", *flags, *wheels], {}, 3600)
 
     def _pip(self, argv: list[str | Path], variables: Mapping[str, str], timeout: float) -> Finished:
-        settings = {
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_NO_CACHE_DIR": "1",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "PIP_NO_INPUT": "1",
-            "PIP_TIMEOUT": "600",
-            "no_proxy": "127.0.0.1",
-        }
+        settings = {"PIP_CONFIG_FILE": os.devnull, "PIP_TIMEOUT": "600", "no_proxy": "127.0.0.1"}
+        settings |= dict.fromkeys(["PIP_NO_CACHE_DIR", "PIP_DISABLE_PIP_VERSION_CHECK", "PIP_NO_INPUT"], "1")
         env = tool_variables() | settings | dict(variables)
         result = self._processes.run(argv, env=env, cwd=self._cache.scratches, timeout=timeout)
         if result.status and uv_errors.DISK_FULL.search(result.output):

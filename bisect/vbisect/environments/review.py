@@ -1,7 +1,5 @@
 """Second thoughts about a resolution: resolvers fall back to old releases without a word."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping
 from datetime import timedelta
@@ -18,15 +16,9 @@ def passed_over(era: Era, packages: Mapping[str, str], pick: Release) -> list[Re
     request = era.request
     if pick.name in era.pins or request.preferred.get(pick.name) == pick.label:
         return []
-    newer = [
-        release
-        for release in itertools.takewhile(
-            lambda release: release is not pick, reversed(era.catalog.releases(pick.name))
-        )
-        if era.is_out(release)
-        and not (release.version.is_prerelease or release.yanked)
-        and release.supports(request.python)
-    ]
+    later = itertools.takewhile(lambda release: release is not pick, reversed(era.catalog.releases(pick.name)))
+    final = [release for release in later if not (release.version.is_prerelease or release.yanked)]
+    newer = [release for release in final if era.is_out(release) and release.supports(request.python)]
     if not newer:
         return []
     bounds = list(in_force(request.requirements + request.constraints, request.python))

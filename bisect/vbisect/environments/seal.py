@@ -4,8 +4,6 @@ Environments share files with each other and with uv's cache through hard links,
 write would reach them all. Every file gets one fixed modification time; a write changes it.
 """
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Iterator

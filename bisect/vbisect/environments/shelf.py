@@ -1,7 +1,5 @@
 """Ready environments, lent to one run at a time and checked when they come back."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -14,7 +12,7 @@ import msgspec
 from vbisect.environments import bytecode, seal
 from vbisect.environments.installer import Installer
 from vbisect.errors import MachineError
-from vbisect.model.environment import Environment
+from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree, write_atomically
 
@@ -37,7 +35,7 @@ class Shelf:
         self._installer, self._cache = installer, cache
 
     @contextlib.contextmanager
-    def lend(self, environment: Environment) -> Iterator[Loan]:
+    def lend(self, environment: Environment) -> Iterator[Loan | Hole]:
         name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root))
         root = self._cache.environments / name
         # The marker is away while it is built or used, which exposes a build or a run that was cut short.
@@ -45,11 +43,13 @@ class Shelf:
         with self._cache.lock(name):
             try:
                 os.replace(ready, lent)
-                loan = Loan(root, msgspec.msgpack.decode(lent.read_bytes(), type=Inventory), built=False)
+                loan: Loan | Hole = Loan(root, msgspec.msgpack.decode(lent.read_bytes(), type=Inventory), built=False)
                 os.stat(root / "pyvenv.cfg")
             except (FileNotFoundError, msgspec.DecodeError):
-                loan = Loan(root, self._build(environment, root), built=True)
+                loan = self._build(environment, root)
             yield loan
+            if isinstance(loan, Hole):
+                return
             changes = seal.changes(root, loan.inventory.manifest) if root.exists() else seal.Changes([], [""])
             if changes.altered:
                 # The next build finds any shared file that was written to, and has it downloaded again.
@@ -61,12 +61,14 @@ class Shelf:
             os.replace(lent, ready)
 
     @contextlib.contextmanager
-    def lend_copy(self, environment: Environment) -> Iterator[Loan]:
+    def lend_copy(self, environment: Environment) -> Iterator[Loan | Hole]:
         """A throwaway environment that shares no file with any other."""
         with self._cache.scratch() as scratch:
             root = scratch / "env"
             for _ in range(3):
-                loan = Loan(root, self._build(environment, root), built=True)
+                if isinstance(loan := self._build(environment, root), Hole):
+                    yield loan
+                    return
                 for path, size in loan.inventory.manifest.items():
                     if size != seal.NOT_A_FILE and (root / path).stat().st_nlink > 1:
                         os.replace(shutil.copy2(root / path, scratch / "copy"), root / path)
@@ -76,10 +78,11 @@ class Shelf:
                     return
         raise _tampering()
 
-    def _build(self, environment: Environment, root: Path) -> Inventory:
+    def _build(self, environment: Environment, root: Path) -> Loan | Hole:
         for _ in range(4):
             remove_tree(root)
-            installed = self._installer.install(environment, root)
+            if isinstance(installed := self._installer.install(environment, root), Hole):
+                return installed
             with self._cache.lock("seal"):
                 manifest, spoilt = seal.seal(root, installed)
             if not spoilt:
@@ -87,7 +90,7 @@ class Shelf:
                 manifest |= bytecode.link_in(
                     self._bytecode(environment), root, set().union(*modules.values()), manifest
                 )
-                return Inventory(manifest, modules)
+                return Loan(root, Inventory(manifest, modules), built=True)
             self._installer.forget([each.name for each in installed if each.files.intersection(spoilt)])
         raise _tampering()
 

@@ -1,7 +1,5 @@
 """Keeping the cache within its size. Stored results are never evicted."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -33,7 +31,7 @@ class Usage(NamedTuple):
 
 class Upkeep:
     def __init__(self, cache: Cache, most: int | None = None) -> None:
-        self._cache, self._most = cache, DEFAULT_SIZE if most is None else most
+        self._cache, self.most = cache, DEFAULT_SIZE if most is None else most
 
     @contextlib.contextmanager
     def visit(self) -> Iterator[None]:
@@ -50,8 +48,8 @@ class Upkeep:
         if cache.environments.stat().st_mtime_ns == untouched:
             return
         # Counting takes seconds, so the growth of the whole disk since the last count stands in for it.
-        size, disk = cache.recall(_USAGE, tuple[int, int], _RECOUNT_SECONDS) or (self._most + 1, 0)
-        if size + max(0, self._disk_used() - disk) > self._most or self._most < _ALWAYS_COUNTED:
+        size, disk = cache.recall(_USAGE, tuple[int, int], _RECOUNT_SECONDS) or (self.most + 1, 0)
+        if size + max(0, self._disk_used() - disk) > self.most or self.most < _ALWAYS_COUNTED:
             self.prune()
 
     def usage(self) -> Usage:
@@ -66,13 +64,13 @@ class Upkeep:
         entries = [path for path in cache.environments.iterdir() if path.is_dir()]
         if alone:  # a running search holds the paths of these
             entries += [path for home in (cache.wheels, cache.downloads, cache.repositories) for path in home.glob("*")]
-        is_over = self.usage().size > self._most
+        is_over = self.usage().size > self.most
         counted: set[int] = set()
         kept, evicted = _size(cache.tools, counted) + _size(cache.facts, counted), set[str]()
         for entry in sorted(entries, key=_last_use, reverse=True):
             kept += _size(entry, counted) if is_over else 0
             is_unfinished = entry.parent == cache.environments and not entry.with_suffix(".ready").exists()
-            if kept > self._most or is_unfinished:
+            if kept > self.most or is_unfinished:
                 evicted |= self._evict(entry)
         for file in cache.bytecode.glob("*/*/*") if is_over else ():
             with contextlib.suppress(OSError):
@@ -81,7 +79,7 @@ class Upkeep:
         # Environments have their own links to their files, so emptying uv's cache only costs downloads.
         with contextlib.closing(Processes()) as processes:
             for packages in ([sorted(evicted)] if evicted else []) + [[]]:
-                if is_over and self.usage().size > self._most:
+                if is_over and self.usage().size > self.most:
                     Uv(processes, cache)("cache", "clean", *packages)
         cache.remember(_USAGE, (self.usage().size, self._disk_used()))
 

@@ -3,8 +3,6 @@
 So passing faults are matched first, lasting ones are allow-listed, and unknown text is a fault.
 """
 
-from __future__ import annotations
-
 import re
 
 from vbisect.errors import MachineError

@@ -5,8 +5,6 @@ Instead, whatever trips it (a late wheel, old metadata, a source release) is men
 again.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,11 +13,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from vbisect.environments import uv_errors
+from vbisect.environments.backend import Resolution
 from vbisect.environments.builds import Builder
 from vbisect.environments.era import Era, timestamp
 from vbisect.environments.review import is_inevitable, passed_over
 from vbisect.errors import MachineError
-from vbisect.model.environment import Hole, Unavailable
+from vbisect.model.environment import Hole
 from vbisect.model.release import Declared, Release
 from vbisect.model.requirement import in_force, parsed
 from vbisect.system.cache import Cache
@@ -34,6 +33,7 @@ class UvResolver:
     def __init__(self, era: Era, uv: Uv, builder: Builder, cache: Cache) -> None:
         self._era, self._uv, self._builder, self._cache = era, uv, builder, cache
         self._request, self._catalog = era.request, era.catalog
+        self._local = {wheel.name: wheel.version for wheel in era.request.wheels}
         self._self_dated: set[str] = set()  # exempt from uv's cutoff, and bounded by constraints instead
         self._built: dict[tuple[str, str], Path] = {}
         self._stubs: set[str] = set()  # shown to uv without metadata, to learn which version it wants
@@ -41,54 +41,68 @@ class UvResolver:
         self._doubted: set[tuple[str, str]] = set()
         self._refresh = era.catalog.indexes.refresh
         self._excuse: Hole | None = None
-        self.mended: dict[tuple[str, str], Declared] = {}
-        self.forced = False
+        self._mended: dict[tuple[str, str], Declared] = {}
+        self._forced = False
 
-    def resolve(self) -> dict[str, str]:
+    def resolve(self) -> Resolution | Hole:
+        packages = self._settle()
+        if isinstance(packages, Hole):
+            return packages
+        for name, version in packages.items():
+            if not version:
+                return Hole("uninstallable", f"{name} is required by URL; list that URL in `with`")
+            if name not in self._local and self._catalog.release(name, version) is None:
+                raise MachineError(f"{name} {version} is newer than our release list", "use --refresh")
+        return Resolution(
+            packages, self._forced, tuple(name for name, v in packages.items() if (name, v) in self._mended)
+        )
+
+    def _settle(self) -> dict[str, str] | Hole:
         for requirement in in_force(self._request.requirements, self._request.python):
-            if version := self._era.pins.get(requirement.name):
-                self._offer(self._catalog.release(requirement.name, version))
+            version = self._era.pins.get(requirement.name)
+            if version and isinstance(hole := self._offer(self._catalog.release(requirement.name, version)), Hole):
+                return hole
         # uv's cache alone is ten times quicker, but steps over what it lacks: so its answer needs proof.
         if not self._refresh:
             result, packages = self._compile("--offline")
-            if result.status == 0 and is_inevitable(self._era, packages):
+            if result.status == 0 and (not all(packages.values()) or is_inevitable(self._era, packages)):
                 return packages
         for _ in range(_MOST_ATTEMPTS):
             result, packages = self._compile()
             if result.status:
                 uv_errors.require_no_solution(result)
-                self._mend_failure(result.stderr)
-            elif self._stubs:
-                self._build_stubs(packages)
-            elif not self._mend_fallbacks(packages):
+                if dead_end := self._mend_failure(result.stderr):
+                    return dead_end
+            elif not all(packages.values()) or not (self._stubs or self._mend_fallbacks(packages)):
                 return packages
-        raise Unavailable(Hole("uninstallable", "no resolution settled", lasting=False))
+            elif dead_end := self._build_stubs(packages):
+                return dead_end
+        return Hole("uninstallable", "no resolution settled")
 
-    def _mend_failure(self, text: str) -> None:
+    def _mend_failure(self, text: str) -> Hole | None:
         bounded = [name for name in sorted(self._self_dated) if re.search(rf" {re.escape(name)}[<>=!]", text)]
         names = [canonicalize_name(name) for name in uv_errors.troubled_packages(text)]
         stubs, self._stubs = self._stubs, set()
-        if any([self._mend(name, text) for name in names]):  # noqa: C419 - each must get its turn
+        if any(mends := [self._mend(name, text) for name in names]):
             self._stubs |= stubs
-            return
+            return next((mend for mend in mends if isinstance(mend, Hole)), None)
         if stubs or self._distrust(text):
-            return
-        hole = uv_errors.as_hole(text)
-        if self._request.forced and not self.forced:
-            self.forced = True
-            return
+            return None
+        if self._request.forced and not self._forced:
+            self._forced = True
+            return None
         for name in names + bounded:
             if self._era.extend(name):
                 self._self_dated.add(name)
                 self._stubbed.discard(name)
-                return
-        raise Unavailable(self._excuse or hole)
+                return None
+        return self._excuse or uv_errors.as_hole(text)
 
-    def _mend(self, name: str, text: str) -> bool:
+    def _mend(self, name: str, text: str) -> bool | Hole:
         releases = self._era.releases(name)[::-1]
         if version := self._era.pins.get(name):
             pinned = self._catalog.release(name, version)
-            return bool(pinned and (self._mend_metadata([pinned]) or self._offer(pinned)))
+            return pinned is not None and (self._mend_metadata([pinned]) or self._offer(pinned))
         if unreadable := re.search(rf"Metadata for `{re.escape(name)}` \(v([^)]+)\)", text):
             named = self._catalog.release(name, unreadable[1])
             if named and self._mend_metadata([r for r in releases if r.version <= named.version]):
@@ -114,15 +128,16 @@ class UvResolver:
                 return True
         return False
 
-    def _build_stubs(self, packages: Mapping[str, str]) -> None:
+    def _build_stubs(self, packages: Mapping[str, str]) -> Hole | None:
         stubs, self._stubs = self._stubs, set()
         self._stubbed -= stubs - packages.keys()  # another stub hid the need for these
         for name in sorted(stubs & packages.keys()):
             release = self._catalog.release(name, packages[name])
             if release and (reason := self._era.fit(release).reason):
                 self._excuse = Hole("uninstallable", reason)
-            else:
-                self._offer(release)
+            elif isinstance(hole := self._offer(release), Hole):
+                return hole
+        return None
 
     def _mend_fallbacks(self, packages: Mapping[str, str]) -> bool:
         mended = False
@@ -131,13 +146,12 @@ class UvResolver:
             newer = passed_over(self._era, packages, pick) if pick and name not in self._era.exempt else []
             newer = [release for release in newer if self._era.fit(release).file]
             if newer:
-                try:
-                    mended |= self._date_ourselves(newer) or self._mend_metadata(newer) or self._offer(newer[0])
-                except Unavailable:
+                mend = self._date_ourselves(newer) or self._mend_metadata(newer) or self._offer(newer[0])
+                if isinstance(mend, Hole):
                     continue  # the older wheel stays, and the review warns of it
                 self._check_reachable(newer[0])
                 # A garbled download makes uv step back too, without a word; so it must say so twice.
-                mended |= (name, version) not in self._doubted
+                mended |= mend or (name, version) not in self._doubted
                 self._doubted.add((name, version))
         return mended
 
@@ -156,37 +170,35 @@ class UvResolver:
         return True
 
     def _mend_metadata(self, releases: list[Release]) -> bool:
-        before = len(self.mended)
-        for release in [r for r in releases if (r.name, r.label) not in self.mended][:_MOST_MENDED]:
+        before = len(self._mended)
+        for release in [r for r in releases if (r.name, r.label) not in self._mended][:_MOST_MENDED]:
             file = self._era.fit(release).file
             if file and file.is_wheel:
                 declared = self._catalog.declared(file)
                 if not declared.legacy:
                     break
-                self.mended[release.name, release.label] = declared
-        return len(self.mended) > before
+                self._mended[release.name, release.label] = declared
+        return len(self._mended) > before
 
-    def _offer(self, release: Release | None) -> bool:
+    def _offer(self, release: Release | None) -> bool | Hole:
         """Build a source release, so that uv finds a wheel of it."""
         if release is None or (release.name, release.label) in self._built:
             return False
-        file, reason = self._era.fit(release)
-        if file is None:
-            raise Unavailable(Hole("uninstallable", reason))
-        if file.is_wheel:
+        if (file := self._era.fit(release).file) and file.is_wheel:
             return False
         from vbisect.index.metadata import read_wheel
 
-        wheel = self._builder.release(release, file, self._request.python)
+        wheel = self._builder.wheel(release.name, release.label, self._request.python)
+        if isinstance(wheel, Hole):
+            return wheel
         self._built[release.name, release.label] = wheel
         self._self_dated.add(release.name)
         if (declared := read_wheel(wheel)).legacy:
-            self.mended[release.name, release.label] = declared
+            self._mended[release.name, release.label] = declared
         return True
 
     def _compile(self, *flags: str) -> tuple[Finished, dict[str, str]]:
         request = self._request
-        local = {wheel.name: wheel for wheel in request.wheels}
         direct = [f"{w.name}[{','.join(w.extras)}] @ {Path(w.path).as_uri()}" for w in request.wheels]
         overrides = [text for text in request.requirements if parsed(text).name in request.forced]
         with self._cache.scratch() as scratch:
@@ -200,14 +212,13 @@ class UvResolver:
             result = self._uv(
                 "pip", "compile", write("in.txt", [*request.requirements, *direct]),
                 "--constraints", write("constraints.txt", [*request.constraints, *self._date_bounds()]),
-                "--overrides", write("overrides.txt", [*overrides, *direct] if self.forced else []),
+                "--overrides", write("overrides.txt", [*overrides, *direct] if self._forced else []),
                 "--output-file", output, "--python", request.python.path, *flags, *self._flags(),
-                config=write("uv.toml", metadata_settings(self.mended, self._stubs)),
+                config=write("uv.toml", metadata_settings(self._mended, self._stubs)),
             )  # fmt: skip
             lines = re.findall(r"^([\w.-]+)(?:==(\S+)| @ )", output.read_text(encoding="utf-8"), re.MULTILINE)
-        if result.status == 0 and (stray := [name for name, pin in lines if not pin and name not in local]):
-            raise Unavailable(Hole("uninstallable", f"{stray[0]} is required by URL; list that URL in `with`"))
-        return result, {name: version or local[name].version for name, version in lines}
+        # What a package requires by URL has no version.
+        return result, {name: version or self._local.get(name, "") for name, version in lines}
 
     def _flags(self) -> Iterator[str]:
         yield from ("--no-header", "--no-annotate", "--only-binary=:all:", *self._catalog.indexes.uv_flags())

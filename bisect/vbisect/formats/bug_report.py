@@ -1,7 +1,5 @@
 """Packages, versions and the Python, picked out of a pasted bug report."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

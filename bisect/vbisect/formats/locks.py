@@ -6,13 +6,15 @@ import dataclasses
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.pylock import Package, Pylock, PylockSelectError, PylockValidationError
 from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -45,11 +47,12 @@ class Lock:
     python: str = ""
     requires_python: str = ""
     notes: tuple[str, ...] = ()
+    pylock: Pylock | None = None  # which selects among the entries, one for each of its packages
 
     def select(self, python: Interpreter) -> tuple[dict[str, str], list[str]]:
         """The versions and sources that apply to a Python."""
         by_name: dict[str, list[Entry]] = {}
-        for entry in self.entries:
+        for entry in self._candidates(python):
             if _holds(entry.marker, python):
                 by_name.setdefault(entry.name, []).append(entry)
         reached: dict[Entry, None] = {}
@@ -69,12 +72,22 @@ class Lock:
                 raise InputError(message, "keep one, or export the lock with one set of extras", self.name)
         return dict(sorted(versions.items())), sorted(entry.source for entry in wanted if entry.source)
 
+    def _candidates(self, python: Interpreter) -> Sequence[Entry]:
+        if not self.pylock:
+            return self.entries
+        tags = [Tag(*tag.split("-")) for tag in python.tag_ranks]
+        try:
+            chosen = [package for package, _ in self.pylock.select(environment=cast(Any, python.markers), tags=tags)]
+        except PylockSelectError as error:
+            raise InputError(str(error), "try the Python that it was made for, with --python", self.name) from None
+        return [entry for entry, package in zip(self.entries, self.pylock.packages) if package in chosen]
+
 
 def read_lock(text: Text, base: Path) -> Lock:
     if re.search(r"(?m)^[ \t]*\[\[ *packages? *\]\]", text.content) or text.name.lower().endswith((".toml", ".lock")):
         try:
             lock = _from_toml(text, base)
-        except (KeyError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError, RecursionError, PylockValidationError) as error:
             line = re.search(r"at line (\d+)", str(error))
             message = f"this is not a uv.lock, pylock.toml or poetry.lock: {type(error).__name__}: {error}"
             hint = "make it again with its tool, or export it as requirements; a pyproject.toml goes with -r"
@@ -136,8 +149,10 @@ def _from_freeze(text: Text, base: Path) -> Lock:
 def _from_toml(text: Text, base: Path) -> Lock:
     document = tomllib.loads(text.content)
     if "lock-version" in document:
-        entries = [_pylock_entry(package, base, document.get("default-groups", [])) for package in document["packages"]]
-    elif "metadata" in document:
+        pylock = Pylock.from_dict(document)
+        listed = tuple(_pylock_entry(package, base) for package in pylock.packages)
+        return Lock(text.name, listed, requires_python=str(pylock.requires_python or ""), pylock=pylock)
+    if "metadata" in document:
         entries = list(_poetry_entries(document["package"]))
     else:
         entries = [_uv_entry(package, base, "conflicts" in document) for package in document["package"]]
@@ -153,16 +168,13 @@ def _from_toml(text: Text, base: Path) -> Lock:
     return Lock(text.name, tuple(entries), requires_python=_specifier(pythons))
 
 
-def _pylock_entry(package: Any, base: Path, groups: list[str]) -> Entry:
-    vcs, archive = package.get("vcs"), package.get("archive", {})
-    source = f"git+{vcs['url']}@{vcs['commit-id']}" if vcs else archive.get("url") or _path(archive, base)
-    # The default groups are installed, and no extras.
-    marker = re.sub(
-        r"""["']([\w.-]+)["'] (not )?in (extras|dependency_groups)""",
-        lambda m: f'os_name {"!=" if (m[3] != "extras" and m[1] in groups) != bool(m[2]) else "=="} ""',
-        package.get("marker", ""),
-    )
-    return _entry(package["name"], package.get("version", ""), source, marker=marker, is_project="directory" in package)
+def _pylock_entry(package: Package, base: Path) -> Entry:
+    vcs, archive, source = package.vcs, package.archive, ""
+    if vcs:
+        source = f"git+{vcs.url}@{vcs.commit_id}"
+    elif archive:
+        source = archive.url or _path({"path": archive.path}, base)
+    return _entry(package.name, str(package.version or ""), source, is_project=bool(package.directory))
 
 
 def _uv_entry(package: Any, base: Path, has_conflicts: bool) -> Entry:
@@ -171,22 +183,13 @@ def _uv_entry(package: Any, base: Path, has_conflicts: bool) -> Entry:
     git = re.fullmatch(r"([^?#]+)(?:\?[^#]*)?#(\w+)", origin.get("git", ""))
     groups = package.get("dev-dependencies", {})
     # A lock holds only the extras that something asks for. Those of the project may exclude each other.
-    lists = (
-        [groups.get("dev", [])]
-        if is_project and has_conflicts
-        else [*groups.values(), *package.get("optional-dependencies", {}).values()]
-    )
+    everything = [*groups.values(), *package.get("optional-dependencies", {}).values()]
+    lists = [groups.get("dev", [])] if is_project and has_conflicts else everything
     edges = [edge for listed in (package.get("dependencies", []), *lists) for edge in listed]
-    return _entry(
-        package["name"],
-        package.get("version", ""),
-        f"git+{git[1]}@{git[2]}" if git else origin.get("url") or _path(origin, base),
-        needs=tuple(
-            Entry(canonicalize_name(e["name"]), e.get("version", ""), marker=e.get("marker", "")) for e in edges
-        ),
-        is_root=is_project,
-        is_project=is_project,
-    )
+    source = f"git+{git[1]}@{git[2]}" if git else origin.get("url") or _path(origin, base)
+    needs = tuple(Entry(canonicalize_name(e["name"]), e.get("version", ""), marker=e.get("marker", "")) for e in edges)
+    name, version = package["name"], package.get("version", "")
+    return _entry(name, version, source, needs=needs, is_root=is_project, is_project=is_project)
 
 
 def _poetry_entries(packages: Any) -> Iterator[Entry]:
@@ -205,15 +208,10 @@ def _poetry_entries(packages: Any) -> Iterator[Entry]:
             is_conditional = markers.keys() >= set(package.get("groups", ()))
             markers = " or ".join(f"({marker})" for marker in markers.values()) if is_conditional else ""
         sources = {"git": f"git+{origin.get('url')}@{origin.get('resolved_reference')}", "url": origin.get("url", "")}
-        yield _entry(
-            package["name"],
-            package["version"],
-            sources.get(origin.get("type", ""), ""),
-            marker=markers,
-            needs=edges(package),
-            is_root="groups" in package or canonicalize_name(package["name"]) not in needed,
-            is_project=origin.get("type") in ("directory", "file"),
-        )
+        name, kind = package["name"], origin.get("type", "")
+        is_root = "groups" in package or canonicalize_name(name) not in needed
+        facts = {"needs": edges(package), "is_root": is_root, "is_project": kind in ("directory", "file")}
+        yield _entry(name, package["version"], sources.get(kind, ""), marker=markers, **facts)
 
 
 def _entry(name: str, version: str, source: str = "", **rest: Any) -> Entry:

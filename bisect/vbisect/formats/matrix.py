@@ -1,7 +1,5 @@
 """The matrix: a file's keys, then the flags that win over them, then a script's header."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import os

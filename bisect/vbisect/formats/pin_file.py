@@ -105,7 +105,7 @@ def _pin_in_requirements(text: str, pin: str, comment: str, newline: str) -> str
                 text = text[: line.start] + edited + _commented(text[line.end :], comment)
     if placed:
         return text
-    return text + newline * (text[-1:] not in ("", "\n")) + pin + comment + newline
+    return (text if not text or text.endswith("\n") else text + newline) + pin + comment + newline
 
 
 def _pin_in_project(text: str, pin: str, comment: str, subjects: frozenset[str]) -> str:

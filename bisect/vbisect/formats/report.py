@@ -1,7 +1,5 @@
 """Stored JSON reports."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import os

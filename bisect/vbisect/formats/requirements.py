@@ -1,7 +1,5 @@
 """Requirements: single ones, requirements files, and the dependencies of a pyproject.toml."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

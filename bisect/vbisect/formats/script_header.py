@@ -1,7 +1,5 @@
 """A script's inline metadata (PEP 723)."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Users' files as text, however their editor saved them."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import os

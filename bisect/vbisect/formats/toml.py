@@ -1,7 +1,5 @@
 """TOML with numbers kept as typed, since an unquoted 3.10 is a version, and with keys' line numbers."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -42,11 +42,7 @@ class Catalog:
             if name not in self._listings:
                 key = "releases-" + fingerprint(self.key, name)
                 age = float("inf") if self.indexes.offline else 0 if self.indexes.refresh else LISTING_SECONDS
-                releases = self._cache.recall(key, list[Release], age)
-                if releases is None:
-                    releases = self._list(name)
-                    self._cache.remember(key, releases)
-                self._listings[name] = releases
+                self._listings[name] = self._cache.known(key, list[Release], lambda: self._list(name), age)
             return self._listings[name]
 
     def release(self, name: str, version: str) -> Release | None:
@@ -58,11 +54,7 @@ class Catalog:
         key = "metadata-" + fingerprint(wheel.name, wheel.digest)
         with self._locks[key]:
             if key not in self._declared:
-                declared = self._cache.recall(key, Declared)
-                if declared is None:
-                    declared = self._read_metadata(wheel)
-                    self._cache.remember(key, declared)
-                self._declared[key] = declared
+                self._declared[key] = self._cache.known(key, Declared, lambda: self._read_metadata(wheel))
             return self._declared[key]
 
     def download(self, file: File) -> Path:

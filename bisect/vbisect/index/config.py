@@ -1,14 +1,12 @@
 """Which indexes to use: those of the flags, else of uv's settings, else of pip's."""
 
-from __future__ import annotations
-
 import configparser
 import contextlib
 import os
 import re
 import sys
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -40,7 +38,7 @@ class Indexes(msgspec.Struct, frozen=True):
 
     def uv_variables(self) -> dict[str, str]:
         """Variables rather than flags, because other users can read a command line's passwords."""
-        variables = {"UV_DEFAULT_INDEX": "".join(self.urls[-1:]), "UV_INDEX": " ".join(self.urls[:-1])}
+        variables = {"UV_DEFAULT_INDEX": self.urls[-1] if self.urls else "", "UV_INDEX": " ".join(self.urls[:-1])}
         variables |= {
             "UV_FIND_LINKS": ",".join(link.replace(",", "%2C") for link in self.find_links),
             "UV_OFFLINE": "1" if self.offline else "",
@@ -68,19 +66,16 @@ def discover(options: IndexOptions, processes: Processes, cache: Cache) -> Index
             urlsplit(url).port  # noqa: B018 - raises if it is no number
         except ValueError:
             raise InputError(f"`{url}` is not a URL", "write special characters of a password as %XX") from None
-    return Indexes(
-        tuple(dict.fromkeys(map(_as_url, urls))),
-        tuple(dict.fromkeys(map(_as_url, [*options.find_links, *links]))),
-        options.offline,
-        options.refresh,
-    )
+    indexes, folders = (tuple(dict.fromkeys(map(_as_url, each))) for each in (urls, [*options.find_links, *links]))
+    return Indexes(indexes, folders, options.offline, options.refresh)
 
 
 def local_path(url: str) -> Path | None:
     if not url.startswith("file:"):
         return None
-    path = unquote(urlsplit(url).path)
-    return Path(path.lstrip("/") if sys.platform == "win32" else path)
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(urlsplit(url).path))
 
 
 def local_stamp(path: Path) -> str:

@@ -3,8 +3,6 @@
 uv tells us its indexes' URLs but not their names, so the names are looked up here.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """A distribution's METADATA file, including the forms that predate today's standards."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 from email.parser import HeaderParser

@@ -1,6 +1,7 @@
-"""An index's project page, in JSON (PEP 691) or HTML (PEP 503), as releases."""
+"""An index's project page, in JSON (PEP 691) or HTML (PEP 503), as releases.
 
-from __future__ import annotations
+pypi-simple reads these too, but takes half a second to import, and keeps a URL's password in its errors.
+"""
 
 import contextlib
 import re
@@ -40,18 +41,12 @@ class _Anchors(HTMLParser):
 
 
 def files_in_json(content: bytes, base: str) -> list[File]:
-    return [
-        File(
-            entry.filename,
-            entry.url if "://" in entry.url else urljoin(base, entry.url),
-            entry.hashes.get("sha256") or entry.url,
-            _moment(entry.upload_time),
-            entry.requires_python or "",
-            bool(entry.yanked),
-            bool(entry.core_metadata),
-        )
-        for entry in msgspec.json.decode(content, type=_Page).files
-    ]
+    files = []
+    for entry in msgspec.json.decode(content, type=_Page).files:
+        url, digest = urljoin(base, entry.url), entry.hashes.get("sha256") or entry.url
+        facts = _moment(entry.upload_time), entry.requires_python or "", bool(entry.yanked), bool(entry.core_metadata)
+        files.append(File(entry.filename, url, digest, *facts))
+    return files
 
 
 def files_in_html(text: str, base: str) -> list[File]:
@@ -60,17 +55,10 @@ def files_in_html(text: str, base: str) -> list[File]:
     files = []
     for anchor in anchors.found:
         url, fragment = urldefrag(urljoin(base, anchor.get("href") or ""))
-        files.append(
-            File(
-                unquote(urlsplit(url).path.rpartition("/")[2]),
-                url,
-                fragment.removeprefix("sha256=") or url,
-                _moment(anchor.get("data-upload-time")),
-                anchor.get("data-requires-python") or "",
-                "data-yanked" in anchor,
-                anchor.get("data-core-metadata", "false") != "false",
-            )
-        )
+        name, digest = unquote(urlsplit(url).path.rpartition("/")[2]), fragment.removeprefix("sha256=") or url
+        uploaded, pythons = _moment(anchor.get("data-upload-time")), anchor.get("data-requires-python") or ""
+        has_metadata = anchor.get("data-core-metadata", "false") != "false"
+        files.append(File(name, url, digest, uploaded, pythons, "data-yanked" in anchor, has_metadata))
     return files
 
 

@@ -1,7 +1,5 @@
 """A loopback index that shows pip only chosen files: pip has no cutoff date of its own."""
 
-from __future__ import annotations
-
 import contextlib
 import html
 import secrets

@@ -1,7 +1,5 @@
 """HTTP. Every fault becomes a MachineError: nothing here may pass for a fact about a package."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Mapping
@@ -36,12 +34,9 @@ class Web:
         }
         self._offline = indexes.offline
         self._timeout = _setting("UV_HTTP_TIMEOUT", 30)
-        retries = _PatientRetry(
-            total=_setting("UV_HTTP_RETRIES", 3),
-            backoff_factor=0.3,
-            status_forcelist=(429, 500, 502, 503, 504),
-            raise_on_status=False,
-        )
+        passing = (429, 500, 502, 503, 504)
+        attempts = _setting("UV_HTTP_RETRIES", 3)
+        retries = _PatientRetry(attempts, backoff_factor=0.3, status_forcelist=passing, raise_on_status=False)
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"vbisect/{__version__}"
         self._session.verify = os.environ.get("SSL_CERT_FILE") or True

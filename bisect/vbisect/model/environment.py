@@ -1,8 +1,8 @@
-"""What is asked of a resolver, and what comes back."""
+"""A resolved set of packages, or why there is none."""
 
 from __future__ import annotations
 
-from datetime import datetime
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -12,7 +12,7 @@ from vbisect.model.interpreter import Interpreter
 from vbisect.model.outcome import Kind
 from vbisect.model.release import BuildPolicy
 
-Backend = Literal["uv", "virtualenv"]
+BackendName = Literal["uv", "virtualenv"]
 
 
 class Wheel(msgspec.Struct, frozen=True):
@@ -26,25 +26,13 @@ class Wheel(msgspec.Struct, frozen=True):
     extras: tuple[str, ...] = ()
 
 
-class Request(msgspec.Struct, frozen=True):
-    python: Interpreter
-    requirements: tuple[str, ...]
-    constraints: tuple[str, ...] = ()
-    cutoff: datetime | None = None  # other packages are resolved as of then; None is today
-    undated: tuple[str, ...] = ()  # exempt from the cutoff, as exact pins are
-    forced: tuple[str, ...] = ()  # pins that win over declared requirements, if they must
-    preferred: dict[str, str] = {}  # versions to keep wherever they are allowed
-    wheels: tuple[Wheel, ...] = ()
-    exact: bool = False  # install the requirements and nothing else
-
-
 class Environment(msgspec.Struct, frozen=True):
     """A resolved set."""
 
     python: Interpreter
     packages: dict[str, str]
     digests: dict[str, str]  # two indexes may serve different files under one version
-    backend: Backend = "uv"
+    backend: BackendName = "uv"
     wheels: tuple[Wheel, ...] = ()
     built: tuple[str, ...] = ()  # packages that come from source
     mended: tuple[str, ...] = ()  # packages whose metadata uv cannot read as it is
@@ -60,25 +48,53 @@ class Environment(msgspec.Struct, frozen=True):
     def key(self) -> str:
         return fingerprint(self.packages_key, self.tree) if self.tree else self.packages_key
 
+    @property
+    def takes_pip(self) -> bool:
+        """Whether a user who installs it by hand cannot do so with uv."""
+        return self.backend != "uv" or bool(self.mended)
+
+    @property
+    def from_index(self) -> dict[str, str]:
+        local = {wheel.name for wheel in self.wheels}
+        return {name: version for name, version in self.packages.items() if name not in local}
+
+    def differences(self, other: Environment) -> list[str]:
+        def content(environment: Environment, name: str) -> tuple[object, ...]:
+            # One release has another file for another Python.
+            digest = environment.digests.get(name) if self.python == other.python else None
+            return environment.packages.get(name), digest
+
+        return sorted(name for name in self.packages | other.packages if content(self, name) != content(other, name))
+
+    def mixed(self, other: Environment, names: Iterable[str]) -> Environment:
+        """With the named packages as they are in the other."""
+        names = set(names)
+        homes = {name: other if name in names else self for name in sorted(self.packages | other.packages)}
+        homes = {name: home for name, home in homes.items() if name in home.packages}
+        return msgspec.structs.replace(
+            self,
+            packages={name: home.packages[name] for name, home in homes.items()},
+            digests={name: home.digests[name] for name, home in homes.items()},
+            wheels=tuple(wheel for name, home in homes.items() for wheel in home.wheels if wheel.name == name),
+            built=tuple(name for name, home in homes.items() if name in home.built),
+            mended=tuple(name for name, home in homes.items() if name in home.mended),
+            forced=self.forced or other.forced,
+            warnings=(),
+        )
+
+    def completed(self, other: Environment) -> Environment:
+        return self.mixed(other, other.packages.keys() - self.packages.keys())
+
 
 class Hole(msgspec.Struct, frozen=True):
     """Why a cell has no environment to run in."""
 
     kind: Kind
     reason: str
-    lasting: bool = True  # a failed build may succeed once a compiler is installed
 
 
 class BuildSettings(msgspec.Struct, frozen=True):
     policy: BuildPolicy = BuildPolicy()
     variables: dict[str, str] = {}
     timeout: float = 600
-    backend: Backend = "uv"
-
-
-class Unavailable(Exception):
-    """Carries a hole out of the depths of resolving or building."""
-
-    def __init__(self, hole: Hole) -> None:
-        super().__init__(hole)
-        self.hole = hole
+    backend: BackendName = "uv"

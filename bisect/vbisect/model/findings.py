@@ -1,7 +1,5 @@
 """The answer. Its JSON form is the report of docs/json.md, so fields may be added but never changed."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import msgspec

@@ -1,7 +1,5 @@
 """A Python that cells can run on."""
 
-from __future__ import annotations
-
 import functools
 from datetime import UTC, datetime
 

@@ -13,6 +13,8 @@ PYTHON = "python"
 MOST_AXES = 10
 MOST_CELLS = 1_000_000
 
+When = Literal["era", "today"] | datetime
+
 
 @dataclass(frozen=True, slots=True)
 class PackageAxis:
@@ -53,7 +55,7 @@ class Matrix:
     python_is_axis: bool = False
     requires_python: str = ""  # from a script's header; guides the choice when `python` is empty
     needs: Needs = field(default_factory=Needs)  # `with`, `constraints` and `requirements` together
-    resolve: Literal["era", "today"] | datetime = "era"
+    resolve: When = "era"
     timeout: float = 120
     repeat: int = 1
     inputs: tuple[str, ...] = ()  # absolute glob patterns

@@ -1,7 +1,5 @@
 """Combining version specifiers without rewording them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from packaging.specifiers import SpecifierSet

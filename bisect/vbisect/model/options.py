@@ -1,12 +1,13 @@
 """How to go about a job, as opposed to what is asked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from vbisect.errors import InputError
+from vbisect.model.environment import BackendName
+
+Effort = Literal["quick", "audit", "all"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +26,12 @@ class Options:
     cache_dir: Path | None = None
     cache_size: int | None = None
     jobs: int | None = None
-    effort: Literal["quick", "audit", "all"] = "audit"
+    effort: Effort = "audit"
     max_runs: int | None = None
     max_memory: int | None = None
     confidence: float = 0.99
     rerun: bool = False
-    backend: Literal["uv", "virtualenv"] = "uv"
+    backend: BackendName = "uv"
     build_timeout: float = 600
     cluster: str | None = None
     outputs: tuple[Path, ...] = ()  # reports about to be written, which are no input of the repro

@@ -1,7 +1,5 @@
 """A release on an index, and whether a given Python can have it."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

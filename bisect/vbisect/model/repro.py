@@ -1,7 +1,5 @@
 """The user's repro, and one execution of it."""
 
-from __future__ import annotations
-
 import os
 
 import msgspec
@@ -50,6 +48,11 @@ class Repro(msgspec.Struct, frozen=True):
             self.is_python and ("-m", "pytest") in zip(self.command, self.command[1:])
         )
 
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """What the command needs, beside the packages that it tests."""
+        return ("pytest",) if self.is_pytest else ()
+
 
 class TestResults(msgspec.Struct, frozen=True):
     passed: int = 0
@@ -70,6 +73,9 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     stderr: str = ""
     tests: TestResults | None = None
     outside: dict[str, str] = {}  # digests of the files named by absolute path that it left unchanged
+
+    def __hash__(self) -> int:
+        return hash((self.status, self.seconds, self.stdout, self.stderr))
 
     def holds_for(self, repro: Repro) -> bool:
         """Whether it would have ended the same way under the repro's present limits."""

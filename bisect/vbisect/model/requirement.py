@@ -1,9 +1,7 @@
 """Small questions about requirement strings."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
@@ -43,3 +41,11 @@ def allows(requirement: Requirement, version: str) -> bool:
 def pin(name: str, version: str, extras: Iterable[str] = ()) -> str:
     listed = ",".join(sorted(extras))
     return f"{name}[{listed}]=={version}" if listed else f"{name}=={version}"
+
+
+def pins_of(versions: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(pin(name, version) for name, version in versions.items())
+
+
+def without(names: Collection[str], texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(text for text in texts if parsed(text).name not in names)

@@ -1,7 +1,5 @@
 """One cell in full, for `vbisect show`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -33,5 +31,5 @@ def _summary(cell: CellResult) -> Iterator[Statement]:
         yield Statement("Packages", " ".join(f"{name}=={version}" for name, version in cell.detail.packages.items()))
         yield Statement("Command", cell.detail.command)
         yield Statement("Runs", f"{cell.failures}/{cell.runs} failed; this one took {cell.detail.seconds:g} s")
-    outcome = cell.outcome + " (forced)" * cell.forced
+    outcome = f"{cell.outcome} (forced)" if cell.forced else cell.outcome
     yield Statement("Outcome", ": ".join(filter(None, (outcome, cell.signature or cell.reason))))

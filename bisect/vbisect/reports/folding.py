@@ -1,7 +1,5 @@
 """The grid as a small table: neighbouring versions that behave alike share a row or a column."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -39,10 +37,10 @@ class Folded(NamedTuple):
 
 def foldings(findings: Findings) -> Iterator[Folded]:
     """Ways to lay the grid out, the most exact first."""
-    has_conflicts = any(cell.outcome == "conflict" for cell in findings.cells)
-    for over_conflicts in (False, True)[: 1 + (has_conflicts and findings.job != "plan")]:
-        folder = _Folder(findings, over_conflicts=over_conflicts)
-        yield from map(folder.fold, folder.column_axes())
+    yield from _Folder(findings).foldings()
+    # Until something has run, the conflicts are all there is to see.
+    if any(cell.outcome == "conflict" for cell in findings.cells) and any(cell.observed for cell in findings.cells):
+        yield from _Folder(findings, over_conflicts=True).foldings()
 
 
 class _Folder:
@@ -55,7 +53,10 @@ class _Folder:
         self._codes = [codes.setdefault((c.outcome, c.signature, c.forced), len(codes)) for c in self._cells]
         self._observed = {position for position, cell in enumerate(self._cells) if cell.observed}
 
-    def column_axes(self) -> Iterator[str | None]:
+    def foldings(self) -> Iterator[Folded]:
+        return map(self._fold, self._column_axes())
+
+    def _column_axes(self) -> Iterator[str | None]:
         """Axes to put across the top, best first."""
         if len(self._axes) > 1:
             yield list(self._axes)[-1]
@@ -63,7 +64,7 @@ class _Folder:
         else:
             yield None
 
-    def fold(self, column_axis: str | None) -> Folded:
+    def _fold(self, column_axis: str | None) -> Folded:
         row_axes = [name for name in self._axes if name != column_axis]
         columns = self._columns(column_axis) if column_axis else []
         across = [self._offsets(column_axis, band) for band in columns] if column_axis else [[0]]

@@ -1,7 +1,5 @@
 """The formats of a report. Each renderer is imported when it is needed."""
 
-from __future__ import annotations
-
 import msgspec
 
 from vbisect.errors import InputError

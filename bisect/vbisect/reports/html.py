@@ -1,7 +1,5 @@
 """The report as one page that needs no network."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import jinja2
@@ -17,23 +15,13 @@ def render_html(findings: Findings) -> str:
     kinds: dict[tuple[object, ...], int] = {}
     codes = [kinds.setdefault((c.behaviour, c.reason, c.forced), len(kinds)) for c in findings.cells]
     examples = dict(zip(codes, findings.cells)).values()
-    data = {
-        "axes": [
-            {"name": name, "versions": versions, "yanked": findings.yanked.get(name, ())}
-            for name, versions in findings.axes.items()
-        ],
-        "kinds": [
-            {
-                "outcome": cell.outcome,
-                "letter": story.letters.get(cell.behaviour, ""),
-                "text": cell.signature or cell.reason,
-                "forced": cell.forced,
-            }
-            for cell in examples
-        ],
-        "codes": codes,
-        "observed": {str(position): cell for position, cell in enumerate(findings.cells) if cell.observed},
-    }
+    axes = [{"name": n, "versions": v, "yanked": findings.yanked.get(n, ())} for n, v in findings.axes.items()]
+    legend = []
+    for cell in examples:
+        letter, text = story.letters.get(cell.behaviour, ""), cell.signature or cell.reason
+        legend.append({"outcome": cell.outcome, "letter": letter, "text": text, "forced": cell.forced})
+    observed = {str(position): cell for position, cell in enumerate(findings.cells) if cell.observed}
+    data = {"axes": axes, "kinds": legend, "codes": codes, "observed": observed}
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
     templates = jinja2.Environment(loader=loader, autoescape=True, keep_trailing_newline=True, trim_blocks=True)
     return templates.get_template("page.html").render(story=story, data=msgspec.to_builtins(data))

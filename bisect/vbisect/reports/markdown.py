@@ -1,13 +1,11 @@
 """The report for a GitHub issue: the answer, the table, and the details folded away."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from vbisect.model.findings import CellResult, Findings
 from vbisect.reports.folding import Folded, foldings
-from vbisect.reports.notation import combination, printable
+from vbisect.reports.notation import combination, only_if, printable
 from vbisect.reports.story import Statement, Story
 
 GITHUB_LIMIT = 65_536
@@ -19,11 +17,8 @@ _OUTPUT_LINES = 30
 
 def render_markdown(findings: Findings) -> str:
     story = Story(findings)
-    head = [
-        "<!-- vbisect report -->",
-        f"### {_text(story.title)}",
-        _bullets(each for each in story.answer() if each.label != "Next"),
-    ]
+    answer = _bullets(each for each in story.answer() if each.label != "Next")
+    head = ["<!-- vbisect report -->", f"### {_text(story.title)}", answer]
     if findings.file and findings.file.diff:
         head.append(_fenced(findings.file.diff, "diff"))
     if rows := story.comparison():
@@ -62,7 +57,9 @@ def _rows(story: Story, folded: Folded) -> list[list[str]]:
     rows = [[*folded.row_axes, *heads]]
     for row in folded.rows:
         labels = [story.band(name, band, " – ") for name, band in zip(folded.row_axes, row.bands)]
-        rows.append([*labels, *(icons.get(b.outcome.kind, "") * bool(b.observed) + story.block(b) for b in row.blocks)])
+        rows.append(
+            [*labels, *(only_if(b.observed, icons.get(b.outcome.kind, "")) + story.block(b) for b in row.blocks)]
+        )
     return rows
 
 
@@ -70,7 +67,7 @@ def _details(story: Story) -> Iterator[str]:
     for cell in story.exhibits():
         assert cell.detail
         parts = [_fenced(cell.detail.command, "sh")] if cell.detail.command else []
-        if cell.failed or story.findings.job == "show":
+        if cell.failed or len(story.findings.cells) == 1:
             lines = [line[:300] for line in cell.detail.output.splitlines()]
             output = lines if len(lines) <= _OUTPUT_LINES else ["...", *lines[-_OUTPUT_LINES:]]
             parts += [_fenced("\n".join(body), "text") for body in (output, cell.detail.native_frames) if body]
@@ -107,7 +104,7 @@ def _text(text: str) -> str:
 
 def _code(text: str) -> str:
     ticks = "`" * (_longest_ticks(text) + 1)
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{ticks}{padding}{printable(text).replace(chr(10), ' ')}{padding}{ticks}"
 
 

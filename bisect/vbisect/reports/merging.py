@@ -1,7 +1,5 @@
 """Reports from several machines as one, with the platform as an axis."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -34,32 +32,18 @@ def merge(reports: Sequence[Findings]) -> Findings:
         versions = dict(zip(axes, labels))
         cell = known.get(labels)
         cells.append(replace(cell, versions=versions) if cell else CellResult(versions, "unknown", "", False, 0, 0))
-    own = [
-        replace(
-            b,
-            before={PLATFORM: label} | b.before,
-            after={PLATFORM: label} | b.after,
-            where={PLATFORM: (label,)} | b.where,
-        )
-        for label, report in named.items()
-        for b in report.boundaries
-    ]
+    own = []
+    for label, report in named.items():
+        for each in report.boundaries:
+            before, after = {PLATFORM: label} | each.before, {PLATFORM: label} | each.after
+            own.append(replace(each, before=before, after=after, where={PLATFORM: (label,)} | each.where))
     advice = dict.fromkeys(pins for report in reports for pins in report.advice)
-    warnings = [
-        f"{label}: {text}"
-        for label, report in named.items()
-        for text in (*report.warnings, report.inconclusive)
-        if text
-    ]
+    warnings = [f"{label}: {text}" for label, r in named.items() for text in (*r.warnings, r.inconclusive) if text]
     if len({report.repro for report in reports}) > 1:
         warnings.append("these reports ran different commands")
     tried = {pair for cell in cells if cell.observed for pair in cell.versions.items()}
-    untried = {
-        name: tuple(
-            v for v in axes[name] if (name, v) not in tried and any(v in r.untried.get(name, ()) for r in reports)
-        )
-        for name in first.axes
-    }
+    skipped = {(name, v) for report in reports for name, versions in report.untried.items() for v in versions} - tried
+    untried = {name: tuple(version for version in axes[name] if (name, version) in skipped) for name in first.axes}
     return Findings(
         SCHEMA, all(report.complete for report in reports), axes, tuple(cells),
         boundaries=(*_joined(own), *_between_platforms(cells, len(named))),
@@ -122,7 +106,7 @@ def _holds(pins: tuple[str, ...], reports: Sequence[Findings]) -> bool:
 
     def keeps_out(text: str, cell: CellResult, report: Findings) -> bool:
         requirement, versions = parsed(text), (cell.detail.packages if cell.detail else {}) | cell.versions
-        python = ".".join((cell.versions.get(PYTHON) or "".join(report.pythons[:1]) or "3").split(".")[:2])
+        python = ".".join((cell.versions.get(PYTHON) or next(iter(report.pythons), "3")).split(".")[:2])
         applies = not requirement.marker or requirement.marker.evaluate({"python_version": python})
         return applies and requirement.name in versions and not allows(requirement, versions[requirement.name])
 

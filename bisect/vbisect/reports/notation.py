@@ -1,7 +1,5 @@
 """How a report writes versions, outcomes and blocks of cells."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import string
@@ -18,7 +16,7 @@ WORDS = {"fail": "FAIL", "crash": "CRASH", "timeout": "HANG", "uninstallable": "
 
 class Notation:
     def __init__(self, findings: Findings) -> None:
-        self.findings = findings
+        self.findings, self.is_plan = findings, findings.job == "plan"
         self.observed = [cell for cell in findings.cells if cell.observed]
         self._by_versions = {tuple(map(cell.versions.get, findings.axes)): cell for cell in self.observed}
         self.kinds = Counter(cell.outcome for cell in findings.cells)
@@ -33,14 +31,16 @@ class Notation:
 
     def band(self, axis: str, band: Band, joint: str = "-") -> str:
         yanked = self.findings.yanked.get(axis, ())
-        return joint.join(short(version) + "*" * (version in yanked) for version in dict.fromkeys((band[0], band[-1])))
+        return joint.join(
+            short(version) + only_if(version in yanked, "*") for version in dict.fromkeys((band[0], band[-1]))
+        )
 
     def word(self, outcome: Outcome) -> str:
-        word = "to try" if outcome.kind == "unknown" and self.findings.job == "plan" else outcome.kind
+        word = "to try" if outcome.kind == "unknown" and self.is_plan else outcome.kind
         return f"{WORDS.get(word, word)} {self.letters.get(outcome, '')}".strip()
 
     def block(self, block: Block) -> str:
-        word = self.word(block.outcome) + "!" * block.forced + "^" * block.has_holes
+        word = self.word(block.outcome) + only_if(block.forced, "!") + only_if(block.has_holes, "^")
         if block.outcome.kind not in FAILURES | {"pass", "skip"} and not block.observed:
             return word
         return f"{word if block.observed else f'({word})'} {block.observed}/{block.size}"
@@ -56,7 +56,7 @@ class Notation:
             "!": "!: forced past declared requirements",
         }
         key = [meaning for mark, meaning in marks.items() if any(mark in text for text in texts)]
-        return key + ["*: yanked"] * any("*" in self.band(*band) for band in bands)
+        return [*key, "*: yanked"] if any("*" in self.band(*band) for band in bands) else key
 
     def versions(self, axis: str, versions: Sequence[str]) -> str:
         """Versions of an axis, with neighbours joined into stretches."""
@@ -66,6 +66,10 @@ class Notation:
         ]
         texts = [self.band(axis, group, " to " if len(group) > 2 else ", ") for group in groups]
         return ", ".join(texts) if len(texts) <= 6 else f"{', '.join(texts[:3])}, ... ({len(chosen)} in all)"
+
+
+def only_if(condition: object, text: str) -> str:
+    return text if condition else ""
 
 
 def short(version: str) -> str:

@@ -1,14 +1,12 @@
 """What every report says, in plain text. Each format only decides how it looks."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Trial
 from vbisect.model.outcome import HOLES
-from vbisect.reports.notation import WORDS, Notation, combination
+from vbisect.reports.notation import WORDS, Notation, combination, only_if
 
 _MOST_BOUNDARIES = 10
 _MOST_REASONS = 2
@@ -36,7 +34,7 @@ class Story(Notation):
     @property
     def effort(self) -> str:
         total = len(self.findings.cells)
-        if self.findings.job == "plan":
+        if self.is_plan:
             return f"{self.kinds['unknown']:,} of {total:,} cells can run"
         return f"ran {sum(cell.runs > 0 for cell in self.observed):,} of {total:,} cells"
 
@@ -50,12 +48,8 @@ class Story(Notation):
         return "; ".join(filter(None, parts))
 
     def links(self) -> list[tuple[str, str]]:
-        return [
-            (f"{name} {label}", url)
-            for name, links in self.findings.links.items()
-            for label, url in links.items()
-            if re.fullmatch(r"https?://[^\s<>\"\\]+", url)
-        ]
+        links = [(f"{name} {label}", url) for name, urls in self.findings.links.items() for label, url in urls.items()]
+        return [(label, url) for label, url in links if re.fullmatch(r"https?://[^\s<>\"\\]+", url)]
 
     def exhibits(self) -> list[CellResult]:
         """Cells worth showing in full: the sides of each boundary, and one of every failure."""
@@ -95,7 +89,7 @@ class Story(Notation):
     def failures(self) -> Iterator[Statement]:
         for outcome, letter in self.letters.items():
             cells = [cell for cell in self._evidence if cell.behaviour == outcome]
-            aside = "  (not the failure to match)" * (outcome.signature in self.findings.unmatched)
+            aside = only_if(outcome.signature in self.findings.unmatched, "  (not the failure to match)")
             yield Statement(letter, outcome.signature + aside, (outcome.signature,))
             if frames := next((c.detail.native_frames for c in cells if c.detail and c.detail.native_frames), ()):
                 frame = next((frame for frame in frames if not _INTERPRETER.search(frame)), frames[0])
@@ -107,12 +101,12 @@ class Story(Notation):
 
     def answer(self) -> Iterator[Statement]:
         findings = self.findings
-        if findings.job == "plan":
+        if self.is_plan:
             yield from (
                 Statement(name, ", ".join(self.band(name, (v,)) for v in axis)) for name, axis in findings.axes.items()
             )
             return
-        if findings.untried and findings.job != "blame":
+        if findings.untried and not findings.culprits:
             names = (f"{name} {self.versions(name, versions)}" for name, versions in findings.untried.items())
             yield Statement("Not tried", "; ".join(names))
         if findings.indifferent:
@@ -123,7 +117,7 @@ class Story(Notation):
         yield from map(self._culprit, findings.culprits)
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
-            tested = " (tested: a cell passes with it)" * diagnosis.tested
+            tested = only_if(diagnosis.tested, " (tested: a cell passes with it)")
             yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
         yield from self._advice()
         yield from (Statement("Next", command, (command,)) for command in findings.next_steps)
@@ -139,7 +133,7 @@ class Story(Notation):
     def _unsaid_boundaries(self) -> list[Boundary]:
         """Those that the culprits do not already tell: one axis in its own order, several by importance."""
         findings = self.findings
-        if findings.job == "commits" or (findings.job == "blame" and "side" in findings.axes):
+        if findings.culprits and not any(culprit.name in findings.axes for culprit in findings.culprits):
             return []
         said = {(culprit.name, culprit.before, culprit.after) for culprit in findings.culprits}
         boundaries = [b for b in findings.boundaries if (b.axis, b.before[b.axis], b.after[b.axis]) not in said]
@@ -161,12 +155,11 @@ class Story(Notation):
             f"{n} {self.band(n, (boundary.before[n],))} -> {self.band(n, (boundary.after[n],))}" for n in moved
         )
         others = [culprit for culprit in boundary.culprits if culprit.name not in moved]
-        partners = [
-            f"{name} {self.versions(name, versions)}"
-            for name, versions in boundary.where.items()
-            if len(versions) < len(self.findings.axes[name])
-        ]
-        context = f" with {' and '.join(partners)}{', among others' * boundary.holds_elsewhere}" if partners else ""
+        narrow = {name: span for name, span in boundary.where.items() if len(span) < len(self.findings.axes[name])}
+        partners = [f"{name} {self.versions(name, span)}" for name, span in narrow.items()]
+        context = (
+            f" with {' and '.join(partners)}{only_if(boundary.holds_elsewhere, ', among others')}" if partners else ""
+        )
         turn = " -> ".join(self.letters.get(side, "pass") for side in sides)
         if not boundary.attributed and others:
             text = f"{seen}{context} ({turn}); not isolated: {', '.join(c.name for c in others)} changed too"
@@ -215,9 +208,9 @@ class Story(Notation):
             if trials and findings.advice_tested:
                 yield Statement("", f"passes today with {_tested(trials)}")
         if findings.advice and not findings.advice_tested:
-            remedy = "; vbisect pin tests it" * (findings.job == "run")
+            remedy = only_if(not (findings.culprits or findings.trials), "; vbisect pin tests it")
             yield Statement("", f"untested with today's releases{remedy}", ("vbisect pin",))
-        elif findings.job == "pin" and not findings.advice:
+        elif not findings.advice:
             for trial in [trial for trial in findings.trials if trial.outcome != "pass"][-3:]:
                 yield Statement("Today", f"{_tested([trial])}: {trial.outcome}: {trial.signature}", (trial.signature,))
             if findings.trials and all(trial.outcome == "pass" for trial in findings.trials):
@@ -229,7 +222,7 @@ class Story(Notation):
             if review.written:
                 yield Statement("File", f"{review.path} is updated")
             elif review.failing:
-                remedy = "; --write makes this change" * bool(review.diff)
+                remedy = only_if(review.diff, "; --write makes this change")
                 yield Statement("File", f"{review.path} allows {combination(review.failing)}, which fails{remedy}")
             elif not self.findings.inconclusive:
                 yield Statement("File", f"{review.path} allows nothing that is known to fail")
@@ -249,7 +242,7 @@ class Story(Notation):
 def _tested(trials: Sequence[Trial]) -> str:
     sets = dict.fromkeys(" + ".join(map(" ".join, trial.versions.items())) or "no package" for trial in trials)
     pythons = dict.fromkeys(".".join(trial.python.split(".")[:2]) for trial in trials)
-    return "; ".join(sets) + f" (Python {', '.join(pythons)})" * (len(pythons) > 1)
+    return "; ".join(sets) + only_if(len(pythons) > 1, f" (Python {', '.join(pythons)})")
 
 
 def change(culprit: Culprit) -> str:

@@ -1,8 +1,7 @@
 """The report for a terminal or a log. It is ASCII, and colour never carries meaning alone."""
 
-from __future__ import annotations
-
 import io
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -29,19 +28,16 @@ _LABEL_WIDTH = 10
 
 def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False) -> str:
     story = Story(findings)
+    compared = [[plain(text, "" if rank else "bold") for text in row] for rank, row in enumerate(story.comparison())]
+    diff = findings.file.diff.splitlines() if findings.file else []
     sections = [
         _heading(story, width),
         list(statements(story.caveats(), width)),
         _table(story, width) if findings.cells else [],
-        _aligned(
-            [[plain(text, "" if rank else "bold") for text in row] for rank, row in enumerate(story.comparison())]
-        ),
+        _aligned(compared),
         list(statements(story.failures(), width, label_width=2)),
         list(statements(story.answer(), width)),
-        [
-            plain(line, _DIFF_STYLES.get(line[:1], ""))
-            for line in (findings.file.diff if findings.file else "").splitlines()
-        ],
+        [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in diff],
     ]
     return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)
 
@@ -105,16 +101,8 @@ def _table(story: Story, width: int) -> list[Text]:
 def _spelled_out(story: Story, folded: Folded, joint: str) -> list[Text]:
     axis = folded.column_axis
     heads = [story.band(axis, band, joint).split("\n") for band in folded.columns] if axis else [["outcome"]]
-    table = [
-        [
-            plain(text, "bold")
-            for text in [
-                *([""] * len(folded.row_axes) if line else folded.row_axes),
-                *("".join(head[line : line + 1]) for head in heads),
-            ]
-        ]
-        for line in range(max(map(len, heads)))
-    ]
+    columns = [*([name] for name in folded.row_axes), *heads]
+    table = [[plain(text, "bold") for text in line] for line in itertools.zip_longest(*columns, fillvalue="")]
     for labels, row in zip(_row_labels(story, folded), folded.rows):
         table.append([*labels, *(plain(story.block(block), _style(block)) for block in row.blocks)])
     lines = _aligned(table)
@@ -142,7 +130,8 @@ def _compact(story: Story, folded: Folded, width: int) -> list[Text]:
             lines.append(Text.assemble(label, " " * (margin - len(label)), Text(" ").join(marks)))
     columns = [f"{number}: {story.band(axis, band)}" for number, band in enumerate(folded.columns, 1)]
     key = ["+ pass, some run", ". pass, inferred", "A fails, some run", "a fails, inferred"]
-    key += ["! pass, forced"] * any(block.forced for block in folded.blocks)
+    if any(block.forced for block in folded.blocks):
+        key.append("! pass, forced")
     key += [f"{mark} {kind}" for kind, mark in _MARKS.items() if kind in story.kinds]
     return [*lines, *_aside(columns, width), *_aside(key, width)]
 

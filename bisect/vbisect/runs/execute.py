@@ -1,7 +1,5 @@
 """Run the repro once, and record what happened."""
 
-from __future__ import annotations
-
 import errno
 import shlex
 import shutil
@@ -75,6 +73,6 @@ def _test_results(junit: Path, launch: Launch) -> TestResults | None:
             name, message = case.get("name", ""), problem.get("message", "")
             if message == "collection failure":
                 name, message = "", problem.text or ""
-            failed.append((launch.scrub(name), launch.scrub(message)[-4000 if not name else 0 :][:4000]))
+            failed.append((launch.scrub(name), launch.scrub(message)[:4000] if name else launch.scrub(message)[-4000:]))
     skipped = sum(case.find("skipped") is not None for case in cases)
     return TestResults(len(cases) - skipped - len(failed), skipped, tuple(sorted(failed)))

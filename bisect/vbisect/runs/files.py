@@ -1,7 +1,5 @@
 """Walking and hashing the user's files."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import itertools

@@ -1,7 +1,5 @@
 """The native frames of a crash, from a rerun under gdb."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -4,8 +4,6 @@ A run sees copies of these files and no others, and its result is keyed by their
 rest of a large checkout costs nothing, and cannot change a result unnoticed.
 """
 
-from __future__ import annotations
-
 import glob
 import hashlib
 import itertools

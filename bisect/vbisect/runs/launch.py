@@ -1,7 +1,5 @@
 """Everything that a command needs in order to start inside a cell."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

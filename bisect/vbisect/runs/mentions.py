@@ -1,7 +1,5 @@
 """The files and modules that a text may be naming. Regular expressions, so that Python 2 reads too."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

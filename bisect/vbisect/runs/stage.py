@@ -1,7 +1,5 @@
 """A run's working folder: fresh copies of the repro's files, laid out as the user has them."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Collection

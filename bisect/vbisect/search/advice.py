@@ -1,7 +1,5 @@
 """Requirements that keep out every cell that fails, or that nothing is known of."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

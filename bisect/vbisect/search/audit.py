@@ -1,7 +1,5 @@
 """Look for releases that misbehave between ends that agree."""
 
-from __future__ import annotations
-
 import functools
 import heapq
 import itertools

@@ -4,8 +4,6 @@ The result depends on the evidence alone, not on the order in which it came. Tha
 resumed or parallel search end in the same place as an unbroken one.
 """
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Mapping

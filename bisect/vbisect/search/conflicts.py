@@ -1,7 +1,5 @@
 """Cells that declared requirements forbid, found with no resolver."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

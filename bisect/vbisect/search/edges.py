@@ -1,7 +1,5 @@
 """Where behaviour changes, and which two observed cells prove it."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator, Mapping

@@ -4,8 +4,6 @@ A set of cells is an integer with one bit per cell, so that a question about a w
 large grid costs a few machine-speed operations rather than a Python loop.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,14 +1,12 @@
 """The search: a pure function from the evidence so far to the cells to try next."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
+from vbisect.model.options import Effort
 from vbisect.model.outcome import PASS, Outcome, Tally
 from vbisect.search import repeats
 from vbisect.search.audit import Audit, audit
@@ -18,7 +16,6 @@ from vbisect.search.grid import Cell, Mask
 from vbisect.search.terrain import Terrain
 
 Evidence = Mapping[Cell, Tally]
-Effort = Literal["quick", "audit", "all"]
 
 
 @dataclass(frozen=True, slots=True)

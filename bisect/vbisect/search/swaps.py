@@ -1,7 +1,5 @@
 """Delta debugging over two resolved sets: the smallest change that flips the outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 

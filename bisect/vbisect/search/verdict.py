@@ -1,7 +1,5 @@
 """What a candidate fix amounts to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from vbisect.model.findings import Verdict

@@ -1,14 +1,12 @@
 """The cache folder: its layout, its locks, and writes that are never seen half done."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -95,6 +93,11 @@ class Cache:
         except (OSError, msgspec.DecodeError):
             pass
         return None
+
+    def known(self, key: str, kind: type[T], find_out: Callable[[], T], max_age: float = float("inf")) -> T:
+        if (fact := self.recall(key, kind, max_age)) is None:
+            self.remember(key, fact := find_out())
+        return fact
 
     def remember(self, key: str, fact: object) -> None:
         write_atomically(self.facts / key, msgspec.msgpack.encode(fact))

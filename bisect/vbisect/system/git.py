@@ -1,7 +1,5 @@
 """git, on clones of our own: the user's work tree is only ever read."""
 
-from __future__ import annotations
-
 import os
 import re
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """Finding Pythons: beside vbisect, in pyenv and conda, on PATH, and through uv."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """The one way in which vbisect starts a program."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

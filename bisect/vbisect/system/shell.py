@@ -1,7 +1,5 @@
 """Which of the user's environment variables reach the programs that vbisect starts."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -36,11 +34,8 @@ _UV_CONNECTION = re.compile(
 
 def neutral_variables() -> dict[str, str]:
     """The user's variables, less those that steer Python or belong to one terminal."""
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not _STEERING.fullmatch(name) and not _TERMINAL.fullmatch(name)
-    }
+    names = [name for name in os.environ if not _STEERING.fullmatch(name) and not _TERMINAL.fullmatch(name)]
+    kept = {name: os.environ[name] for name in names}
     return kept | {"PATH": os.pathsep.join(filter(_is_neutral, os.get_exec_path()))}
 
 
@@ -50,11 +45,8 @@ def interactive_variables() -> dict[str, str]:
 
 def tool_variables() -> dict[str, str]:
     """For uv, pip and git, which also need to know how to connect and where to put temporary files."""
-    return neutral_variables() | {
-        name: value
-        for name, value in os.environ.items()
-        if _UV_CONNECTION.fullmatch(name) or name in ("TMPDIR", "TEMP", "TMP")
-    }
+    names = [name for name in os.environ if _UV_CONNECTION.fullmatch(name) or name in ("TMPDIR", "TEMP", "TMP")]
+    return neutral_variables() | {name: os.environ[name] for name in names}
 
 
 def shell_fingerprint() -> str:

@@ -1,7 +1,5 @@
 """The uv program, cut off from every setting that the user did not give to vbisect."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,12 +36,9 @@ class Uv:
         timeout: float = 3600,
     ) -> Finished:
         settings: Words = ["--config-file", config] if config else ["--no-config"]
-        return self._processes.run(
-            [self._program, "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments],
-            env={**variables, **self._variables},
-            cwd=self._cache.scratches,
-            timeout=timeout,
-        )
+        command: Words = [self._program, "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments]
+        env = {**variables, **self._variables}
+        return self._processes.run(command, env=env, cwd=self._cache.scratches, timeout=timeout)
 
 
 def uv_version() -> str:

@@ -1,0 +1,33 @@
+"""What the user asks, and the probe that finds out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vbisect.judges.exit_status import ExitStatus
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import Effort, Options
+from vbisect.packages import Packages
+from vbisect.planning.command import make_repro
+from vbisect.probe import Probe
+from vbisect.runner import Runner
+
+
+@dataclass(frozen=True)
+class Question:
+    matrix: Matrix
+    command: tuple[str, ...]
+    options: Options
+
+    @property
+    def axes(self) -> list[str]:
+        return [axis.name for axis in self.matrix.packages]
+
+    @property
+    def line_effort(self) -> Effort:
+        """Between two ends that are known to differ, there is nothing for an audit to find."""
+        return "all" if self.options.effort == "all" else "quick"
+
+    def probe(self, subjects: Iterable[str], runner: Runner, packages: Packages) -> Probe:
+        repro = make_repro(self.command, dict.fromkeys(subjects), self.matrix, self.options)
+        judge = ExitStatus(repro, self.matrix.match)
+        return Probe(repro, judge, runner, packages, self.matrix.repeat, self.options.confidence)

@@ -1,0 +1,76 @@
+"""What commands find. One that was stopped gives the same type, with less in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from vbisect.inquiry.ends import Ends
+from vbisect.inquiry.grid_search import Search
+from vbisect.inquiry.matrix_search import Searched
+from vbisect.inquiry.trials import Pins
+from vbisect.judges.observation import Observation, alike
+from vbisect.model.findings import Culprit, FileReview, Trial, Verdict
+from vbisect.model.outcome import Outcome
+from vbisect.model.repro import Repro
+from vbisect.planning.plan import Plan
+from vbisect.search.edges import Edge
+from vbisect.search.grid import Cell
+
+
+@dataclass(frozen=True)
+class Shown:
+    plan: Plan
+    repro: Repro
+    seen: Observation | None  # None if the plan has a hole there
+    frames: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pinned:
+    searched: Searched
+    advice: tuple[Pins, ...] = ()
+    tested: bool = False
+    trials: tuple[Trial, ...] = ()
+    file: FileReview | None = None
+    trouble: str = ""
+
+
+@dataclass(frozen=True)
+class Verified:
+    searched: Searched
+    package: str = ""
+    candidate: str = ""
+    afters: Mapping[Cell, Observation] = field(default_factory=dict)  # with the candidate
+    names: Mapping[Outcome, Outcome] = field(default_factory=dict)  # of failures, the same before and after
+    verdict: Verdict | None = None
+    trouble: str = ""
+
+
+@dataclass(frozen=True)
+class Blamed:
+    repro: Repro
+    ends: Ends
+    notes: tuple[str, ...]
+    culprits: tuple[Culprit, ...] = ()
+    proven: bool = False
+    advice: tuple[Pins, ...] = ()
+    releases: Searched | None = None  # the search of the culprits' releases
+
+
+@dataclass(frozen=True)
+class Hunted:
+    repro: Repro
+    ends: Ends
+    notes: tuple[str, ...]
+    search: Search | None = None  # of the commits
+    culprits: Mapping[Edge, tuple[Culprit, ...]] = field(default_factory=dict)
+    frames: Mapping[Cell, tuple[str, ...]] = field(default_factory=dict)
+    advice: tuple[Pins, ...] = ()
+
+    @property
+    def changes_failure(self) -> bool:
+        """Both ends fail, but differently, which is worth a search too."""
+        good, bad = self.ends.good, self.ends.bad
+        return good.outcome.failed and bad.outcome.failed and not alike(good, bad)
+
+
+Result = Plan | Searched | Shown | Pinned | Verified | Blamed | Hunted

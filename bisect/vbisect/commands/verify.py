@@ -1,0 +1,150 @@
+"""`vbisect verify`: whether a candidate fixes the bug, and breaks nothing that worked."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from vbisect.commands.question import Question
+from vbisect.commands.results import Verified
+from vbisect.errors import InputError
+from vbisect.inquiry.grid_search import Search
+from vbisect.inquiry.matrix_search import Searched, investigate, search_plan
+from vbisect.inquiry.scanning import passes_needed
+from vbisect.judges.observation import Observation, common_names
+from vbisect.model.environment import Hole
+from vbisect.model.matrix import Matrix, PackageAxis
+from vbisect.model.request import Request
+from vbisect.model.requirement import pin
+from vbisect.planning.axes import select
+from vbisect.planning.plan import Plan
+from vbisect.planning.planner import Planner
+from vbisect.planning.sources import Sources, name_and_version
+from vbisect.probe import Probe
+from vbisect.redaction import anonymize
+from vbisect.runner import Runner
+from vbisect.search.audit import AUDIT_LIMIT
+from vbisect.search.grid import Cell
+from vbisect.search.repeats import confirming_runs
+from vbisect.search.verdict import verdict
+
+
+class Fix(NamedTuple):
+    name: str
+    version: str = ""
+    source: str = ""
+    calls_itself: str = ""  # the version in a source
+
+
+def verify(question: Question, planner: Planner, runner: Runner, fix: Fix) -> Iterator[Verified]:
+    fix = _identified(planner, question.matrix, fix)
+    matrix, effort = _with_an_axis(planner, question.matrix, fix), question.options.effort
+    probe = question.probe([*question.axes, fix.name], runner, planner.packages)
+    plan = planner.plan(matrix, probe.repro)
+    for found in search_plan(probe, plan, effort):
+        yield Verified(found)
+    partners = [] if effort == "quick" else _untried_partners(found.search, fix)
+    for found in investigate(probe, plan, effort, partners):
+        yield Verified(found, trouble=found.trouble)
+    if found.trouble:
+        return
+    if any(outcome.failed for outcome in found.search.state.regions):
+        probe.listener.phase("Trying the candidate")
+        yield _compare(probe, planner.sources, found, fix)
+    else:
+        yield Verified(found, trouble="the bug does not show without the fix, so there is nothing to verify")
+
+
+def _identified(planner: Planner, matrix: Matrix, fix: Fix) -> Fix:
+    if fix.version:
+        axis = PackageAxis(fix.name, (fix.version,), where="--fix")
+        return fix._replace(version=select(axis, planner.catalog.releases(fix.name), [])[0].label)
+    if fix.name and (matrix.packages or matrix.python_is_axis):
+        return fix
+    if fix.source.endswith(".whl"):
+        name, version = name_and_version(fix.source.rpartition("/")[2])
+    else:
+        python = planner.pythons.only(dataclasses.replace(matrix, python=matrix.python[-1:]), [])
+        (wheel,) = planner.sources.wheels([fix.source], python)
+        name, version = wheel.name, wheel.version
+    return fix._replace(name=fix.name or name, calls_itself=version)
+
+
+def _with_an_axis(planner: Planner, matrix: Matrix, fix: Fix) -> Matrix:
+    """With none given, the candidate is compared with the release that it follows."""
+    if matrix.packages or matrix.python_is_axis:
+        return matrix
+    releases = select(PackageAxis(fix.name, where="--fix"), planner.catalog.releases(fix.name), [])
+    own = Version(fix.version or fix.calls_itself)
+    earlier = [r for r in releases if not r.yanked and (r.version < own or (r.version == own and not fix.version))]
+    return dataclasses.replace(matrix, packages=(PackageAxis(fix.name, ((earlier or releases)[-1].label,)),))
+
+
+def _compare(probe: Probe, sources: Sources, found: Searched, fix: Fix) -> Verified:
+    search, cells = found.search, _representatives(found.search, fix)
+    failing = [search.observations[cell] for cell in cells if search.evidence[cell].outcome.failed]
+    if not failing:
+        raise InputError(
+            f"no failing cell has the package `{fix.name}`", "name the package that the fix is in", "--fix"
+        )
+    probe = probe.repeating(max(search.state.passes_needed, passes_needed(probe, failing[-1])))
+
+    def attempt(cell: Cell) -> Observation:
+        before = search.observations[cell]
+        runs = confirming_runs(before.tally.seconds) if before is failing[-1] else 1
+        return probe.test(_with_fix(sources, found.plan, cell, before, fix), runs)
+
+    afters = dict(zip(cells, probe.each(attempt, cells)))
+    names = common_names([*search.observations.values(), *afters.values()])
+    outcomes = [(search.observations[cell].outcome, after.outcome) for cell, after in afters.items()]
+    judged = verdict((names.get(before, before), names.get(after, after)) for before, after in outcomes)
+    reason = next(after.reason for cell, after in afters.items() if search.evidence[cell].outcome.failed)
+    trouble = "" if judged else f"the candidate ran in no cell that had failed: {reason}"
+    return Verified(found, fix.name, fix.version or anonymize(fix.source), afters, names, judged, trouble)
+
+
+def _untried_partners(search: Search, fix: Fix) -> list[Cell]:
+    """A failing cell for each version of the other axes that was only inferred to fail."""
+    grid, cells = search.terrain.grid, []
+    failing = sum(
+        mask for outcome, mask in search.state.regions.items() if outcome.failed and outcome not in search.ignored
+    )
+    tried = grid.mask(search.evidence)
+    for axis in (axis for axis in grid.axes if search.terrain.names[axis] != fix.name):
+        for index in grid.indexes(failing, axis):
+            if not failing & tried & grid.slab(axis, index):
+                cells.append(grid.last(failing & grid.slab(axis, index)))
+                tried |= grid.mask(cells[-1:])
+    return cells[:AUDIT_LIMIT]
+
+
+def _representatives(search: Search, fix: Fix) -> list[Cell]:
+    """For each setting of the other axes and each behaviour seen there, the cell nearest to the candidate."""
+    others = [axis for axis, name in enumerate(search.terrain.names) if name != fix.name]
+
+    def nearness(cell: Cell) -> tuple[object, ...]:
+        is_later = bool(fix.version) and Version(search.observations[cell].packages[fix.name]) > Version(fix.version)
+        return not is_later, [-index for index in cell] if is_later else list(cell)
+
+    judged = [cell for cell, t in search.evidence.items() if not t.outcome.is_hole and t.outcome not in search.ignored]
+    usable = [cell for cell in judged if fix.name in search.observations[cell].packages]
+    chosen = {
+        (tuple(cell[axis] for axis in others), search.evidence[cell].outcome): cell
+        for cell in sorted(usable, key=nearness)
+    }
+    return sorted(chosen.values())
+
+
+def _with_fix(sources: Sources, plan: Plan, cell: Cell, before: Observation, fix: Fix) -> Request | Hole:
+    # The candidate may need something newer; all else is kept as it was.
+    kept = {name: version for name, version in before.packages.items() if name != fix.name}
+    request, extras = plan.request(cell).as_of(None).keeping(kept), plan.extras(fix.name)
+    if fix.version:
+        return request.choosing([pin(fix.name, fix.version, extras)])
+    if isinstance(wheel := sources.wheel(fix.source, request.python), Hole):
+        return wheel
+    if wheel.name != fix.name:
+        raise InputError(f"that is `{wheel.name}`, not `{fix.name}`", "check the name and the path", "--fix")
+    return request.choosing(wheels=[replace(wheel, extras=tuple(sorted({*wheel.extras, *extras})))])

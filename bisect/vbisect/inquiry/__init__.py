@@ -1,0 +1,1 @@
+"""Questions that take runs to answer. Each is put through a Probe."""

@@ -1,0 +1,39 @@
+"""The check that comes first in `blame` and `commits`: that the good end passes, and the bad one fails."""
+
+from typing import NamedTuple
+
+from vbisect.inquiry.scanning import passes_needed
+from vbisect.judges.observation import Observation
+from vbisect.model.environment import Environment
+from vbisect.model.interpreter import Interpreter
+from vbisect.probe import Probe
+from vbisect.search.repeats import confirming_runs
+
+
+class Ends(NamedTuple):
+    good: Observation
+    bad: Observation
+    passes: int  # in a row, before an environment counts as passing
+    pythons: tuple[Interpreter, Interpreter]
+    trouble: str  # why there is nothing to search, if so
+
+
+def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
+    probe.listener.phase("Checking the two ends")
+    first, failing = probe.each(probe.observe, [good, bad])
+    if failing.outcome.passed:
+        failing = probe.test(bad, confirming_runs(failing.tally.seconds))
+    passes = passes_needed(probe, failing) if failing.outcome.failed else 1
+    passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.observe(bad)
+    return Ends(passing, failing, passes, (good.python, bad.python), _trouble(passing, failing))
+
+
+def _trouble(good: Observation, bad: Observation) -> str:
+    for label, seen in (("good", good), ("bad", bad)):
+        if seen.outcome.is_hole:
+            return f"the {label} side cannot run: {seen.reason}"
+    if good.outcome.failed:
+        return "the good side fails" + (", and the bad side passes; swap them" if bad.outcome.passed else " too")
+    if bad.outcome.passed:
+        return "the bad side passes; if it fails only sometimes, raise --repeat"
+    return "" if bad.sought else "the bad side's failure does not match `match`"

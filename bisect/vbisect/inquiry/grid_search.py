@@ -1,0 +1,120 @@
+"""The only search loop: propose, observe, record."""
+
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from vbisect.errors import OutOfRuns
+from vbisect.judges.observation import Observation, common_names
+from vbisect.listener import Listener
+from vbisect.model.findings import Change, change_between
+from vbisect.model.options import Effort
+from vbisect.probe import Probe, Target
+from vbisect.search.edges import Edge
+from vbisect.search.grid import Cell
+from vbisect.search.steps import Strategy, survey
+from vbisect.search.terrain import Terrain
+
+# Guessing fills idle workers at the price of extra runs, which pays only when runs are slow.
+_WORTH_GUESSING_SECONDS = 0.5
+
+
+class Space(NamedTuple):
+    terrain: Terrain
+    target: Callable[[Cell], Target]
+    key: str  # names the search in the store, so that a later call picks up all that it saw
+
+
+class Search:
+    """What a search has seen so far, and what that means."""
+
+    def __init__(self, terrain: Terrain, strategy: Strategy, observations: Mapping[Cell, Observation]) -> None:
+        self.terrain, self.strategy = terrain, strategy
+        self.observations = {cell: seen for cell, seen in observations.items() if seen.runs or seen.hole}
+        names = common_names(self.observations.values())
+        self.evidence = {
+            cell: seen.tally._replace(outcome=names[seen.outcome]) if seen.outcome in names else seen.tally
+            for cell, seen in self.observations.items()
+        }
+        sought = {tally.outcome for cell, tally in self.evidence.items() if observations[cell].sought}
+        self.ignored = frozenset(tally.outcome for tally in self.evidence.values() if tally.outcome.failed) - sought
+        self.state = survey(terrain, self.evidence, strategy, self.ignored)
+
+    def sides(self, edge: Edge) -> tuple[Observation, Observation]:
+        return self.observations[edge.before], self.observations[edge.after]
+
+    def change(self, edge: Edge) -> Change:
+        return change_between(self.evidence[edge.before].outcome, self.evidence[edge.after].outcome)
+
+    def suspects(self, edge: Edge) -> list[str]:
+        return [name for name, old, new in zip(self.terrain.names, edge.before, edge.after) if old != new]
+
+
+def explore(
+    probe: Probe, space: Space, effort: Effort, known_bad: Cell | None = None, first: Sequence[Cell] = ()
+) -> Iterator[Search]:
+    """The search after each of its steps. The last is final."""
+    strategy = Strategy(effort, probe.passes, probe.confidence, known_bad, probe.width)
+    cells = _visited(space.terrain, probe.visits(space.key))
+    seen = dict(zip(cells, probe.each(lambda cell: probe.observe(space.target(cell), runs=0), cells)))
+
+    def run_again(cell: Cell) -> Observation:
+        if cell not in seen:
+            probe.add_visit(space.key, space.terrain.versions(cell))
+        return probe.observe(space.target(cell), len(seen[cell].runs) + 1 if cell in seen else 1)
+
+    pending: dict[Future[Observation], Cell] = {}
+    announced: set[str] = set()
+    pool, out_of_runs = ThreadPoolExecutor(2 * probe.width), False
+    try:
+        while True:
+            yield (search := Search(space.terrain, strategy, seen))
+            wanted = [cell for cell in first if cell not in search.evidence] or search.state.wanted
+            # Twice the workers, so that the next environments are being built while runs go on.
+            queues = [(wanted, 2 * probe.width), (search.state.spare if _is_slow(search) else [], probe.width)]
+            for queue, most in queues if wanted and not out_of_runs else ():
+                for cell in queue:
+                    if len(pending) < most and cell not in pending.values():
+                        pending[pool.submit(run_again, cell)] = cell
+            if not pending:
+                break
+            _tell(probe.listener, search, announced)
+            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                try:
+                    seen[pending[future]] = future.result()
+                except OutOfRuns:
+                    out_of_runs = True
+                del pending[future]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    if wanted:
+        raise OutOfRuns
+
+
+def _visited(terrain: Terrain, visits: Iterable[Mapping[str, str]]) -> list[Cell]:
+    places = [{label: index for index, label in enumerate(labels)} for labels in terrain.labels]
+    found = [
+        tuple(place.get(visit.get(name, ""), -1) for name, place in zip(terrain.names, places)) for visit in visits
+    ]
+    return [cell for cell in found if -1 not in cell and terrain.grid.has(terrain.runnable, cell)]
+
+
+def _is_slow(search: Search) -> bool:
+    seconds = [tally.seconds for tally in search.evidence.values() if tally.runs]
+    return bool(seconds) and statistics.median(seconds) >= _WORTH_GUESSING_SECONDS
+
+
+def _tell(listener: Listener, search: Search, announced: set[str]) -> None:
+    terrain, total = search.terrain, search.terrain.runnable.bit_count()
+    settled = sum(mask.bit_count() for mask in search.state.regions.values())
+    if settled < total:
+        listener.phase(f"Searching: {settled} of {total} cells placed")
+    else:
+        listener.phase(f"Checking: {len(search.evidence)} of {total} cells tried")
+    for edge in search.state.edges:
+        name = terrain.names[edge.axis]
+        before, after = terrain.versions(edge.before)[name], terrain.versions(edge.after)[name]
+        if f"{name} {after}" not in announced:
+            announced.add(f"{name} {after}")
+            listener.announce(f"so far: it {search.change(edge)} at {name} {before:.16} -> {after:.16}")

@@ -1,0 +1,93 @@
+"""The main inquiry: search a matrix, prove its boundaries, and advise."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from vbisect.inquiry.advice import advice_for
+from vbisect.inquiry.attribution import Attribution, attribute, unproven
+from vbisect.inquiry.boundaries import boundary_of
+from vbisect.inquiry.diagnosis import diagnoses
+from vbisect.inquiry.grid_search import Search, Space, explore
+from vbisect.inquiry.pointers import commits_command, project_links
+from vbisect.model.findings import Boundary, Diagnosis
+from vbisect.model.options import Effort
+from vbisect.model.outcome import PASS
+from vbisect.model.repro import Repro
+from vbisect.planning.plan import Plan
+from vbisect.probe import Probe
+from vbisect.search.edges import Edge
+from vbisect.search.grid import Cell
+
+
+@dataclass(frozen=True)
+class Searched:
+    plan: Plan
+    repro: Repro
+    search: Search
+    attributions: Mapping[Edge, Attribution] = field(default_factory=dict)
+    frames: Mapping[Cell, tuple[str, ...]] = field(default_factory=dict)
+    diagnoses: tuple[Diagnosis, ...] = ()
+    advice: tuple[tuple[str, ...], ...] = ()
+    links: dict[str, dict[str, str]] = field(default_factory=dict)
+    next_steps: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def boundaries(self) -> tuple[Boundary, ...]:
+        search, found = self.search, []
+        for edge in search.state.edges:
+            start, end = (seen.environment for seen in search.sides(edge))
+            assert start and end
+            attribution = self.attributions.get(edge) or unproven(start, end, search.suspects(edge))
+            found.append(boundary_of(search, edge, attribution))
+        return tuple(found)
+
+    @property
+    def trouble(self) -> str:
+        """Why it is no answer, if so."""
+        outcomes = {tally.outcome for tally in self.search.evidence.values()}
+        if all(outcome.is_hole for outcome in outcomes):
+            return "nothing could run"
+        if self.search.state.known_bad_passed:
+            return "the known-bad cell passes, so the repro does not show the bug here; --all runs the rest anyway"
+        if self.plan.matrix.match and not any(outcome.failed for outcome in outcomes - self.search.ignored):
+            return f"no failure matched `{self.plan.matrix.match}`"
+        return ""
+
+
+def search_plan(probe: Probe, plan: Plan, effort: Effort, first: Sequence[Cell] = ()) -> Iterator[Searched]:
+    for search in explore(probe, Space(plan.terrain, plan.request, plan.key), effort, plan.known_bad, first):
+        yield Searched(plan, probe.repro, search)
+
+
+def explain(probe: Probe, found: Searched) -> Iterator[Searched]:
+    """Of a finished search: its culprits, where it crashes, and what to do."""
+    search, edges = found.search, found.search.state.edges
+    strict = probe.repeating(search.state.passes_needed)
+    probe.listener.phase("Finding the culprits")
+    attributions = probe.each(lambda edge: attribute(strict, *search.sides(edge), search.suspects(edge)), edges)
+    yield (found := dataclasses.replace(found, attributions=dict(zip(edges, attributions))))
+    yield (found := dataclasses.replace(found, frames=crash_frames(probe, search)))
+    if PASS not in search.state.regions:
+        probe.listener.phase("Nothing passes; looking for the cause")
+        found = dataclasses.replace(found, diagnoses=diagnoses(probe.repeating(1), found.plan, search))
+    advice = () if search.state.known_bad_passed else tuple(advice_for(probe, search, found.boundaries))
+    sides = [(search.observations[edge.after], boundary) for edge, boundary in zip(edges, found.boundaries)]
+    links = {name: urls for after, b in sides for name, urls in project_links(probe, after, b.culprits).items()}
+    turns = [side for change in ("breaks", "recovers") for side in sides if side[1].change == change]
+    command = next(filter(None, (commits_command(probe, *turn, links) for turn in turns)), None)
+    yield dataclasses.replace(found, advice=advice, links=links, next_steps=(command,) if command else ())
+
+
+def investigate(probe: Probe, plan: Plan, effort: Effort, first: Sequence[Cell] = ()) -> Iterator[Searched]:
+    for found in search_plan(probe, plan, effort, first):
+        yield found
+    yield from explain(probe, found)
+
+
+def crash_frames(probe: Probe, search: Search) -> dict[Cell, tuple[str, ...]]:
+    """Native frames for one cell of each kind of crash, at a boundary if it has one."""
+    sides = [cell for edge in search.state.edges for cell in (edge.before, edge.after)]
+    cells = {search.evidence[cell].outcome: cell for cell in [*sorted(search.evidence), *reversed(sides)]}
+    return {cell: probe.native_frames(search.observations[cell]) for cell in cells.values()}

@@ -1,1 +1,0 @@
-"""The work behind each command. Each job returns findings and prints nothing."""

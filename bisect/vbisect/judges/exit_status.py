@@ -1,0 +1,42 @@
+"""The judge that goes by how a run ended."""
+
+import functools
+import re
+
+from vbisect.judges import crashes, signatures
+from vbisect.judges.observation import Observation, skip_reason
+from vbisect.model.environment import Environment
+from vbisect.model.outcome import PASS, SKIP, Outcome
+from vbisect.model.repro import Repro, Run
+
+
+class ExitStatus:
+    """A run fails if it ends badly. `match` says which failures are the one that is sought."""
+
+    def __init__(self, repro: Repro, match: str = "") -> None:
+        self._match = match
+        self._classify = functools.cache(lambda run: classify(run, repro))
+
+    def __call__(self, environment: Environment, runs: tuple[Run, ...]) -> Observation:
+        outcomes = tuple(map(self._classify, runs))
+        sought = any(outcome.failed and matches(self._match, outcome, run) for outcome, run in zip(outcomes, runs))
+        return Observation(environment, runs, outcomes, sought=sought)
+
+
+def classify(run: Run, repro: Repro) -> Outcome:
+    if skip_reason(run):
+        return SKIP
+    if run.stopped == "timeout":
+        return Outcome("timeout", f"still running after {repro.timeout:g} s")
+    if run.stopped == "memory":
+        return Outcome("fail", f"stopped at the memory limit of {(run.max_memory or 0) / 2**20:g} MB")
+    if run.status == 0:
+        return PASS
+    if signal := crashes.signal_of(run, repro):
+        site = crashes.site(run, repro)
+        return Outcome("crash", f"{signal} at `{site}`" if site else signal)
+    return Outcome("fail", signatures.of_failure(run))
+
+
+def matches(pattern: str, outcome: Outcome, run: Run) -> bool:
+    return any(re.search(pattern, text, re.MULTILINE) for text in (outcome.signature, run.stderr, run.stdout))

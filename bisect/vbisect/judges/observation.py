@@ -1,0 +1,119 @@
+"""All that is known of one environment, and when two such show the same failure."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from vbisect.model.environment import Environment, Hole
+from vbisect.model.outcome import Outcome, Tally
+from vbisect.model.repro import Run
+
+SKIP_STATUS = 125
+_PYTEST_FOUND_NO_TESTS = 5
+_ANY_VERSION = "<version>"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Either a hole, or an environment and its runs."""
+
+    environment: Environment | None = None
+    runs: tuple[Run, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()
+    hole: Hole | None = None
+    sought: bool = False  # it shows the failure that the user is after
+
+    @functools.cached_property
+    def tally(self) -> Tally:
+        if self.hole:
+            return Tally(Outcome(self.hole.kind), runs=0)
+        return Tally.of(self.outcomes, self.runs[0].seconds)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.tally.outcome
+
+    @property
+    def run(self) -> Run | None:
+        """The first run that showed the outcome."""
+        return self.runs[self.outcomes.index(self.outcome)] if self.runs else None
+
+    @property
+    def reason(self) -> str:
+        return self.hole.reason if self.hole else skip_reason(self.run) if self.run else ""
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return self.environment.packages if self.environment else {}
+
+    @functools.cached_property
+    def namesakes(self) -> list[set[Outcome]]:
+        """Failures that this cell shows to be one.
+
+        A message that varies between its runs, or that quotes its versions, cannot tell cells apart.
+        """
+        groups: dict[str, set[Outcome]] = {}
+        for outcome in set(self.outcomes):
+            if outcome.failed and self.environment:
+                versions = [*self.packages.values(), self.environment.python.version]
+                group = groups.setdefault(re.split(r":| at `", outcome.signature)[0], set())
+                masked = outcome._replace(signature=_mask_versions(outcome.signature, versions))
+                group |= {outcome, masked, _gist(outcome), _gist(masked)}
+        return list(groups.values())
+
+
+Judge = Callable[[Environment, tuple[Run, ...]], Observation]
+
+
+def skip_reason(run: Run) -> str:
+    if run.stopped:
+        return "the cell has no such command" if run.stopped == "missing" else ""
+    if run.status == SKIP_STATUS:
+        said = (run.stderr.strip() or run.stdout.strip()).splitlines()[-1:]
+        return ": ".join([f"the repro exited {SKIP_STATUS}", *said])[:200]
+    if run.tests and not (run.tests.passed or run.tests.failed) and run.status in (0, _PYTEST_FOUND_NO_TESTS):
+        return "every test was skipped" if run.tests.skipped else "pytest found no tests"
+    return ""
+
+
+def common_names(observations: Iterable[Observation]) -> dict[Outcome, Outcome]:
+    """One name for each failure that goes by several signatures."""
+    groups: dict[Outcome, set[Outcome]] = {}
+    seen: set[Outcome] = set()
+    stackless: set[Outcome] = set()
+    for observation in observations:
+        seen.update(observation.outcomes)
+        for namesakes in observation.namesakes:
+            merged = set().union(*(groups.get(outcome, {outcome}) for outcome in namesakes))
+            groups.update(dict.fromkeys(merged, merged))
+        if observation.environment and observation.environment.python.series < (3,):
+            stackless.add(observation.outcome)
+    names = {
+        outcome: min(group, key=lambda each: (not each.failed, _ANY_VERSION not in each.signature, each))
+        for outcome, group in groups.items()
+        if len(group & seen) > 1
+    }
+    # Python 2.7 prints no stack, so its crash is taken for the only other one with that signal.
+    for bare in stackless:
+        placed = {names.get(other, other) for other in seen if other.signature.startswith(f"{bare.signature} at `")}
+        if bare.kind == "crash" and len(placed) == 1:
+            names[bare] = placed.pop()
+    return names
+
+
+def alike(one: Observation, other: Observation) -> bool:
+    names = common_names([one, other])
+    return names.get(one.outcome, one.outcome) == names.get(other.outcome, other.outcome)
+
+
+def _gist(outcome: Outcome) -> Outcome:
+    """Releases touch up their messages' punctuation. This links such signatures, and names none."""
+    return Outcome("unknown", outcome.kind + re.sub(r"[:.,;!](?= |$)|['\"`]", "", outcome.signature))
+
+
+def _mask_versions(signature: str, versions: list[str]) -> str:
+    for version in versions:
+        if "." in version and version in signature:
+            signature = re.sub(rf"(?<![\d.]){re.escape(version)}(?!\.?\w)", _ANY_VERSION, signature)
+    return signature

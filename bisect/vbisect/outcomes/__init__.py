@@ -1,1 +1,0 @@
-"""Pure reading of what a run printed and how it ended."""

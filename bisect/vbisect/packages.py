@@ -1,0 +1,78 @@
+"""What is known of packages without running the repro. Each answer is worked out once, and kept."""
+
+import threading
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+
+import msgspec
+
+from vbisect.environments.builds import FAILED_BUILD_SECONDS
+from vbisect.index.catalog import LISTING_SECONDS, Catalog
+from vbisect.machine import Worker
+from vbisect.model.environment import BuildSettings, Environment, Hole
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.release import Declared, Release
+from vbisect.model.request import Request
+from vbisect.redaction import anonymize
+from vbisect.system.cache import Cache
+
+# What the past resolves to hardly changes, but a release may be yanked or deleted.
+_PAST_RESOLUTION_SECONDS = 30 * 24 * 3600
+
+
+class _Resolved(msgspec.Struct):
+    expires: float
+    environment: Environment | None
+    hole: Hole | None
+
+
+class Packages:
+    def __init__(self, catalog: Catalog, worker: Worker, cache: Cache, settings: BuildSettings) -> None:
+        self.catalog, self._worker, self._cache, self._settings = catalog, worker, cache, settings
+        self.resolved_offline = False
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._resolutions: dict[str, _Resolved] = {}
+
+    def resolve(self, request: Request) -> Environment | Hole:
+        key = "resolution-" + fingerprint(request, self.catalog.key, self._settings)
+        with self._locks[key]:
+            known = self._resolutions.get(key) or self._recall(key) or self._resolve_anew(key, request)
+            self._resolutions[key] = known
+        found = known.environment or known.hole
+        assert found
+        return found
+
+    def declared(self, environment: Environment) -> dict[str, Declared]:
+        key = f"declared-{environment.key}"
+        declared = self._cache.recall(key, dict[str, Declared])
+        if declared is None and (declared := self._worker.declared(environment)):
+            self._cache.remember(key, declared)
+        return declared or {}
+
+    def installable(self, name: str, python: Interpreter) -> list[Release]:
+        """Final releases that this Python can have."""
+        releases = [release for release in self.catalog.releases(name) if not release.version.is_prerelease]
+        return [release for release in releases if release.fit(python, self._settings.policy).file]
+
+    def _recall(self, key: str) -> _Resolved | None:
+        indexes = self.catalog.indexes
+        known = None if indexes.refresh else self._cache.recall(key, _Resolved)
+        return known if known and (indexes.offline or known.expires > time.time()) else None
+
+    def _resolve_anew(self, key: str, request: Request) -> _Resolved:
+        found = self._worker.resolve(request)
+        is_past = request.exact or (request.cutoff is not None and request.cutoff < datetime.now(UTC))
+        seconds = _PAST_RESOLUTION_SECONDS if is_past else LISTING_SECONDS
+        if isinstance(found, Environment):
+            resolved = _Resolved(time.time() + seconds, found, None)
+        else:
+            if found.kind != "conflict":  # a missing wheel may yet arrive
+                seconds = min(seconds, FAILED_BUILD_SECONDS)
+            resolved = _Resolved(time.time() + seconds, None, Hole(found.kind, anonymize(found.reason)))
+        if self.catalog.indexes.offline:
+            self.resolved_offline = True
+        else:
+            self._cache.remember(key, resolved)
+        return resolved

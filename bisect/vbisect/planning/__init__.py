@@ -1,0 +1,1 @@
+"""From what the user asked to axes, Pythons, holes and requests. Nothing here runs the repro."""

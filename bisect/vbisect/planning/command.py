@@ -1,0 +1,75 @@
+"""From the user's command to a repro with all its files."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vbisect.errors import InputError
+from vbisect.formats.text import missing_file
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import Options
+from vbisect.model.repro import Repro
+from vbisect.runs.inputs import Inputs
+
+_IN_EVERY_CELL = re.compile(r"python[\d.]*|pytest|py\.test")
+
+
+def command_for(script: Path | None, words: Sequence[str], *, is_built: bool = False) -> tuple[str, ...]:
+    """With `is_built`, the program may be one that a build will make."""
+    if script is None and not words:
+        raise InputError("there is no repro to run", "name a script, or put a command after `--`")
+    words = [_relative(word) for word in words]
+    if script is None:
+        program = os.path.basename(words[0])
+        if _IN_EVERY_CELL.fullmatch(program):  # `.venv/bin/python` would test that environment, not the cell
+            return (program, *words[1:])
+        if not words[0].endswith(".py") and (is_built or not os.path.dirname(words[0])):
+            return tuple(words)
+        script, words = Path(words[0]), words[1:]
+        if script.is_absolute() and script.is_file():  # a program of the system's, which stays where it is
+            return (str(script), *words)
+    if not script.is_file():
+        raise missing_file(script)
+    path = os.path.relpath(script).replace(os.sep, "/")
+    explicit = path if path.startswith("../") else f"./{path}"
+    with open(script, "rb") as file:
+        head = file.read(200)
+    if script.suffix.lower() != ".py" and not re.match(rb"#!.*python", head):
+        if head.startswith((b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa")) and os.access(script, os.X_OK):
+            return (explicit, *words)
+        if script.suffix == ".sh" or head.startswith(b"#!"):
+            shell = "bash" if b"bash" in head.partition(b"\n")[0] else "sh"
+            return (shell, explicit if path[0] == "-" else path, *words)
+    return ("python", explicit if path[0] == "-" else path, *words)
+
+
+def _relative(word: str) -> str:
+    """The user's own files go by relative paths, so that runs get copies of them."""
+    path, separator, test = word.partition("::")
+    if os.path.isabs(path) and os.path.exists(path) and (path.endswith(".py") or Path(path).is_relative_to(Path.cwd())):
+        return os.path.join(".", os.path.relpath(path)) + separator + test
+    return word
+
+
+def make_repro(command: Sequence[str], subjects: Iterable[str], matrix: Matrix, options: Options) -> Repro:
+    bare = Repro(
+        tuple(command), subjects=tuple(subjects), variables=matrix.env,
+        timeout=matrix.timeout, max_memory=options.max_memory,
+    )  # fmt: skip
+    return _with_files(bare, inputs_of(bare, matrix.inputs, options.outputs))
+
+
+def inputs_of(repro: Repro, patterns: Sequence[str], outputs: Sequence[Path]) -> Inputs:
+    inputs = Inputs(repro.subjects, outputs)
+    inputs.collect(repro, patterns)
+    return inputs
+
+
+def _with_files(repro: Repro, inputs: Inputs) -> Repro:
+    climbs = max((path.split("/").count("..") for path in (*inputs.files, *inputs.folders)), default=0)
+    files, folders = tuple(file for _, file in sorted(inputs.files.items())), tuple(sorted(inputs.folders - {"."}))
+    parents = Path.cwd().parts[-climbs:] if climbs else ()
+    return replace(repro, files=files, folders=folders, outside=tuple(sorted(inputs.outside)), parents=parents)

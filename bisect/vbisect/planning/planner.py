@@ -1,0 +1,164 @@
+"""From a matrix to its plan."""
+
+import math
+from collections.abc import Iterator
+
+from vbisect.errors import InputError
+from vbisect.formats.setting import is_range
+from vbisect.formats.text import did_you_mean
+from vbisect.model.environment import Environment
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import MOST_AXES, MOST_CELLS, PYTHON, Matrix
+from vbisect.model.outcome import Kind, Outcome
+from vbisect.model.release import Release
+from vbisect.model.repro import Repro
+from vbisect.model.requirement import allows, in_force, parsed, without
+from vbisect.packages import Packages
+from vbisect.planning.axes import matching, no_such_package, select
+from vbisect.planning.plan import Plan
+from vbisect.planning.pythons import Pythons
+from vbisect.planning.sources import Sources
+from vbisect.search.conflicts import DeclaringAxis, conflicts
+from vbisect.search.grid import Cell, Mask
+from vbisect.search.terrain import Terrain
+from vbisect.system.threads import parallel
+
+
+class Planner:
+    def __init__(self, packages: Packages, pythons: Pythons, sources: Sources) -> None:
+        self.packages, self.catalog, self.pythons, self.sources = packages, packages.catalog, pythons, sources
+
+    def plan(self, matrix: Matrix, repro: Repro | None = None, held: Environment | None = None) -> Plan:
+        """With `held`, the Python and all other packages stay as they are in that, wherever they can."""
+        _check_axes(matrix)
+        notes = list(matrix.needs.notes)
+        needs = [parsed(text) for text in matrix.needs.requirements]
+        names = list(dict.fromkeys([axis.name for axis in matrix.packages] + [need.name for need in needs]))
+        listed = dict(zip(names, parallel(self.catalog.releases, names)))
+        releases = {axis.name: select(axis, listed[axis.name], notes) for axis in matrix.packages}
+        for need in needs:
+            where = matrix.needs.places.get(need.name, "")
+            if not listed[need.name] and not need.marker:
+                raise no_such_package(need.name, where)
+            if (
+                not need.marker
+                and need.name not in releases
+                and not any(allows(need, r.label) for r in listed[need.name])
+            ):
+                hint = f"releases run from {listed[need.name][0].label} to {listed[need.name][-1].label}"
+                raise InputError(f"no release of `{need.name}` matches `{need.specifier}`", hint, where)
+        _check_size(matrix, releases)
+
+        pythons: dict[str, Interpreter | None] = {held.python.version: held.python} if held else {}
+        pythons = pythons or self.pythons.find(matrix, list(releases.values()), repro, notes)
+        plan = Plan(matrix, releases, pythons, matrix.resolve, self.catalog.key, notes, held=held)
+        self._settle_dates(plan)
+        plan.tools = without(names, repro.tools) if repro else ()
+        plan.wheels = {python: self.sources.wheels(matrix.needs.sources, python) for python in plan.interpreters}
+        plan.terrain = Terrain(plan.axes)
+        for selection in matrix.exclude:
+            plan.reasons.append((_selected(plan, selection, "exclude"), "excluded", "the matrix leaves it out"))
+        plan.reasons += list(self._python_holes(plan, repro))
+        holes: dict[Outcome, Mask] = {}
+        taken = 0
+        for cells, kind, _ in plan.reasons:
+            holes[Outcome(kind)] = holes.get(Outcome(kind), 0) | cells & ~taken
+            taken |= cells
+        plan.terrain = Terrain(plan.axes, holes, plan.forced)
+        plan.known_bad = _known_bad(plan) if matrix.known_bad else None
+        return plan
+
+    def _settle_dates(self, plan: Plan) -> None:
+        has_links = bool(self.catalog.indexes.find_links)
+        plan.can_date = not has_links and all(release.uploaded for axis in plan.releases.values() for release in axis)
+        if plan.resolve != "today" and not plan.can_date:
+            source = "--find-links has" if has_links else "the index has"
+            plan.notes.append(f"{source} no upload times, so other packages are resolved as of today")
+        if not plan.can_date or (plan.resolve == "era" and not plan.releases):
+            plan.resolve = "today"
+
+    def _python_holes(self, plan: Plan, repro: Repro | None) -> Iterator[tuple[Mask, Kind, str]]:
+        matrix, grid = plan.matrix, plan.terrain.grid
+        for position, (label, python) in enumerate(plan.pythons.items()):
+            here = plan.cells_on(position)
+            if python is None:
+                plan.warnings.append(f"Python {label} is not to be had here, so its cells did not run")
+                yield here, "uninstallable", f"Python {label} is not to be had here"
+                continue
+            if self.pythons.syntax_error(repro, python):
+                plan.warnings.append(f"Python {label} cannot parse the repro, so its cells are skipped")
+                yield here, "skip", f"Python {label} cannot parse the repro"
+            for axis, releases in enumerate(plan.releases.values(), matrix.python_is_axis):
+                for index, release in enumerate(releases):
+                    if reason := release.fit(python, matrix.build).reason:
+                        yield here & grid.slab(axis, index), "uninstallable", reason
+            stated = list(
+                in_force(without(plan.releases, matrix.needs.requirements + matrix.needs.constraints), python)
+            )
+            if len(plan.releases) > 1 or any(each.specifier for each in stated):
+                for conflict in conflicts(grid, self._declarations(plan, python), stated):
+                    if conflict.forceable and matrix.force:
+                        plan.forced |= here & conflict.cells
+                    else:
+                        yield here & conflict.cells, "conflict", conflict.reason
+
+    def _declarations(self, plan: Plan, python: Interpreter) -> dict[str, DeclaringAxis]:
+        fits = {(r.name, r.label): r.fit(python, plan.matrix.build) for axis in plan.releases.values() for r in axis}
+        files = {release: fit.file for release, fit in fits.items() if fit.file and fit.file.is_wheel}
+        declared = dict(zip(files, parallel(self.catalog.declared, files.values())))
+        axes = {}
+        for position, (name, releases) in enumerate(plan.releases.items(), plan.matrix.python_is_axis):
+            texts = [declared[name, r.label].requires if (name, r.label) in declared else () for r in releases]
+            requires = [list(in_force(each, python, plan.extras(name))) for each in texts]
+            axes[name] = DeclaringAxis(position, [release.version for release in releases], requires)
+        return axes
+
+
+def _check_axes(matrix: Matrix) -> None:
+    if not matrix.packages and not matrix.python_is_axis:
+        hint = 'add a [packages] table with a line such as onnx = ">=1.12", or pass -P'
+        raise InputError("there are no packages to vary", hint, matrix.places.get("", ""))
+    if len(matrix.packages) + matrix.python_is_axis > MOST_AXES:
+        hint = "move the unlikely packages to `with`, or let `vbisect blame` find the suspects"
+        raise InputError(f"there are more than {MOST_AXES} axes", hint, matrix.places.get("packages", ""))
+
+
+def _check_size(matrix: Matrix, releases: dict[str, list[Release]]) -> None:
+    cells = math.prod(map(len, releases.values())) * max(1, len(matrix.python))
+    if cells > MOST_CELLS:
+        message = f"the matrix has {cells:,} cells, and the limit is {MOST_CELLS:,}"
+        hint = 'narrow a range, or thin one with step = "minor"'
+        raise InputError(message, hint, matrix.places.get("packages", ""))
+
+
+def _selected(plan: Plan, selection: dict[str, tuple[str, ...]], key: str) -> Mask:
+    grid = plan.terrain.grid
+    axes, cells, where = plan.axes, grid.everything, plan.matrix.places.get(key, "")
+    for name, texts in selection.items():
+        if name in axes:
+            indexes = matching(texts, axes[name])
+            if not indexes and key == "exclude":
+                plan.notes.append(f"{where}: no {name} of the matrix matches `{', '.join(texts)}`")
+            elif not indexes:
+                hint = f"its versions there run from {axes[name][0]} to {axes[name][-1]}"
+                raise InputError(f"{name} {texts[0]} is not in the matrix", hint, where)
+            cells &= grid.slabs(list(axes).index(name), indexes)
+        elif name == PYTHON:
+            series = [python.short_version for python in plan.interpreters]
+            if not matching([text if is_range(text) else ".".join(text.split(".")[:2]) for text in texts], series):
+                cells = 0
+        else:
+            hint = did_you_mean(name, axes) or f"the axes are {', '.join(axes)}"
+            raise InputError(f"`{name}` is not an axis of the matrix", hint, where)
+    return cells
+
+
+def _known_bad(plan: Plan) -> Cell | None:
+    """Where it leaves an axis open, the newest version that can run stands in."""
+    grid, versions = plan.terrain.grid, plan.matrix.known_bad
+    cells = _selected(plan, {name: (version,) for name, version in versions.items()}, "known-bad")
+    if cells & plan.terrain.runnable:
+        return grid.last(cells & plan.terrain.runnable)
+    hole = plan.hole_at(grid.last(cells)) if cells else None
+    plan.notes.append(f"the known-bad cell cannot run here: {hole.reason if hole else 'it is on another Python'}")
+    return None

@@ -1,0 +1,145 @@
+"""The two environments that `blame` starts from: two locks, or one list of requirements on two dates."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from vbisect.errors import Inconclusive, InputError
+from vbisect.formats.locks import Lock, read_environment, read_lock
+from vbisect.formats.text import MEGABYTE, decode, missing_file, read_text
+from vbisect.model.environment import Environment, Hole
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import Matrix
+from vbisect.model.request import Request, cutoff_for
+from vbisect.model.requirement import in_force, pins_of, without
+from vbisect.packages import Packages
+from vbisect.planning.planner import Planner
+from vbisect.planning.sources import Sources
+from vbisect.system.threads import parallel
+
+_LARGEST_LOCK = 64 * MEGABYTE
+
+
+@dataclass(frozen=True)
+class Sides:
+    good: Environment
+    bad: Environment
+    notes: tuple[str, ...]
+
+
+def two_sides(
+    planner: Planner, matrix: Matrix, good: str | datetime, bad: str | datetime | None, tools: Sequence[str]
+) -> Sides:
+    if isinstance(good, str):
+        return _by_lock(planner, matrix, good, str(bad), tools)
+    assert not isinstance(bad, str)
+    return _by_date(planner, matrix, good, bad, tools)
+
+
+def _by_date(planner: Planner, matrix: Matrix, good: datetime, bad: datetime | None, tools: Sequence[str]) -> Sides:
+    notes, needs = list(matrix.needs.notes), matrix.needs
+    python = planner.pythons.only(matrix, notes, good)
+    if python.released > good:
+        notes.append(f"Python {python.short_version} came out on {python.released:%Y-%m-%d}, so that is the good date")
+    request = Request.of(python, needs, tools, planner.sources.wheels(needs.sources, python))
+    # A date before the Python's own would only fake failures.
+    good_side = _resolved(planner.packages, request.as_of(max(good, python.released)), "good")
+    bad_side = _resolved(planner.packages, request.as_of(bad and max(bad, python.released)), "bad")
+    return Sides(good_side, bad_side, tuple(notes))
+
+
+def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Sequence[str]) -> Sides:
+    locks = [_open_lock(planner.sources, good, "--good"), _open_lock(planner.sources, bad, "--bad")]
+    notes = [*matrix.needs.notes, *(note for lock in locks for note in lock.notes)]
+    stated = [lock.python for lock in locks if lock.python]
+    if matrix.python or not stated:
+        allowed = ",".join(filter(None, [matrix.requires_python, *(lock.requires_python for lock in locks)]))
+        pins = [e for lock in locks for e in lock.entries if e.version and not (e.marker or e.source or e.is_project)]
+        releases = parallel(lambda entry: planner.catalog.release(entry.name, entry.version), pins)
+        found = [release for release in releases if release]
+        day = max((release.uploaded for release in found[: len(found) // 2 + 1] if release.uploaded), default=None)
+        pythons = [planner.pythons.only(dataclasses.replace(matrix, requires_python=allowed), notes, day, found)] * 2
+    else:
+        pythons = [
+            planner.pythons.only(dataclasses.replace(matrix, python=(lock.python or stated[0],)), notes)
+            for lock in locks
+        ]
+
+    labels = ("good", "bad")
+    bare = [_locked(planner, matrix, *each) for each in zip(locks, pythons, labels)]
+    # What both lack is no difference between them: a hand-written list leaves out dependencies.
+    lacking = set.intersection(*(_lacking(planner.packages, environment) for environment in bare))
+    if lacking:
+        notes.append(f"neither side lists {', '.join(sorted(lacking))}; added as of each side's newest release")
+    completed = [
+        _completed(planner.packages, environment, matrix, tools, bool(lacking), label)
+        for environment, label in zip(bare, labels)
+    ]
+    return Sides(completed[0], completed[1], tuple(dict.fromkeys(notes)))
+
+
+def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
+    path = Path(name)
+    if path.is_dir():
+        return read_environment(path)
+    revision, colon, inner = name.partition(":")
+    if os.path.exists(path) or not colon or (len(revision) == 1 and inner.startswith(("\\", "/"))):
+        if not os.path.exists(path):
+            raise missing_file(path, flag)
+        return read_lock(read_text(path, flag, _LARGEST_LOCK), path.parent)
+    content = sources.file_at(revision, inner)
+    if content is None:
+        raise InputError(
+            f"git has no `{inner}` at `{revision}`", "write it like HEAD~5:uv.lock, inside the repository", flag
+        )
+    return read_lock(decode(name, content), Path(inner).parent)
+
+
+def _locked(planner: Planner, matrix: Matrix, lock: Lock, python: Interpreter, label: str) -> Environment:
+    versions, sources = lock.select(python)
+    wheels = {wheel.name: wheel for wheel in planner.sources.wheels((*sources, *matrix.needs.sources), python)}
+    wanted = [(name, version) for name, version in versions.items() if name not in wheels]
+    for (name, version), release in zip(wanted, parallel(lambda pair: planner.catalog.release(*pair), wanted)):
+        if release is None:
+            hint = "remove that line, name its folder with --editable, or its index with --index"
+            raise InputError(f"the index has no {name} {version}", hint, lock.name)
+    return _resolved(planner.packages, Request.exactly(python, dict(wanted), wheels.values()), label)
+
+
+def _lacking(packages: Packages, environment: Environment) -> set[str]:
+    declared = packages.declared(environment).values()
+    return {need.name for each in declared for need in in_force(each.requires, environment.python)} - set(
+        environment.packages
+    )
+
+
+def _completed(
+    packages: Packages,
+    environment: Environment,
+    matrix: Matrix,
+    tools: Sequence[str],
+    with_dependencies: bool,
+    label: str,
+) -> Environment:
+    """With what `--with`, pytest and old setuptools add. The lock's own versions always win."""
+    python, pins = environment.python, environment.from_index
+    wanted = without([wheel.name for wheel in environment.wheels], (*matrix.needs.requirements, *tools))
+    request = Request(python).adding(wanted, matrix.needs.constraints)
+    if with_dependencies:
+        days = [release.uploaded for name in pins if (release := packages.catalog.release(name, pins[name]))]
+        request = Request.of(python, matrix.needs, tools).choosing(pins_of(pins), environment.wheels, force=True)
+        request = request.as_of(cutoff_for("era", python, days) if any(days) else None)
+    return environment.completed(_resolved(packages, request.keeping(pins), label))
+
+
+def _resolved(packages: Packages, request: Request, label: str) -> Environment:
+    found = packages.resolve(request)
+    if isinstance(found, Hole):
+        hint = "try the Python that it was made for, with --python"
+        raise Inconclusive(
+            f"the {label} side cannot be installed on Python {request.python.short_version}: {found.reason}", hint
+        )
+    return found

@@ -1,0 +1,87 @@
+"""One repro and one judge: all that an inquiry knows of the world."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from vbisect.judges.observation import Judge, Observation
+from vbisect.listener import Listener
+from vbisect.model.environment import Environment, Hole
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.release import Declared, Release
+from vbisect.model.repro import Repro
+from vbisect.model.request import Request
+from vbisect.packages import Packages
+from vbisect.runner import Runner
+from vbisect.system.threads import parallel
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Target = Request | Environment | Hole
+
+
+@dataclass(frozen=True)
+class Probe:
+    repro: Repro
+    judge: Judge
+    _runner: Runner
+    _packages: Packages
+    passes: int = 1  # in a row, before an environment counts as passing
+    confidence: float = 0.99
+
+    def observe(self, target: Target, runs: int = 1) -> Observation:
+        """With at least so many runs, counting stored ones."""
+        return self._observe(target, lambda seen: len(seen.runs) >= runs)
+
+    def test(self, target: Target, runs: int = 1) -> Observation:
+        """Until it does not pass, or has passed often enough to be believed."""
+        most = max(runs, self.passes)
+        return self._observe(target, lambda seen: len(seen.runs) >= most or not all(o.passed for o in seen.outcomes))
+
+    def repeating(self, passes: int) -> Probe:
+        return dataclasses.replace(self, passes=passes)
+
+    def native_frames(self, seen: Observation) -> tuple[str, ...]:
+        is_crash = seen.outcome.kind == "crash"
+        return self._runner.native_frames(seen.environment, self.repro) if is_crash and seen.environment else ()
+
+    def visits(self, search: str) -> list[dict[str, str]]:
+        """The cells that earlier calls of a search looked at."""
+        return self._runner.visits(self.repro, search)
+
+    def add_visit(self, search: str, cell: dict[str, str]) -> None:
+        self._runner.add_visit(self.repro, search, cell)
+
+    def resolve(self, target: Target) -> Environment | Hole:
+        return self._packages.resolve(target) if isinstance(target, Request) else target
+
+    def declared(self, environment: Environment) -> dict[str, Declared]:
+        return self._packages.declared(environment)
+
+    def releases(self, name: str) -> list[Release]:
+        return self._packages.catalog.releases(name)
+
+    def installable(self, name: str, python: Interpreter) -> list[Release]:
+        return self._packages.installable(name, python)
+
+    @property
+    def listener(self) -> Listener:
+        return self._runner.listener
+
+    @property
+    def width(self) -> int:
+        return self._runner.width
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """On twice the workers, so that the next environments are being built while runs go on."""
+        return parallel(function, items, 2 * self.width)
+
+    def _observe(self, target: Target, is_enough: Callable[[Observation], bool]) -> Observation:
+        found = self.resolve(target)
+        if isinstance(found, Hole):
+            return Observation(hole=found)
+        return self._runner.observe(found, self.repro, self.judge, is_enough)

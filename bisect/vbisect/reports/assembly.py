@@ -1,0 +1,181 @@
+"""From a command's result to its report. Findings are made here, once, and never changed."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from vbisect.commands.results import Blamed, Hunted, Pinned, Result, Shown, Verified
+from vbisect.inquiry.attribution import Attribution
+from vbisect.inquiry.boundaries import boundary_of
+from vbisect.inquiry.ends import Ends
+from vbisect.inquiry.grid_search import Search
+from vbisect.inquiry.matrix_search import Searched
+from vbisect.judges.observation import Observation
+from vbisect.model.findings import SCHEMA, Boundary, Comparison, Findings, Stats, Verification
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.repro import Repro
+from vbisect.planning.plan import Plan
+from vbisect.redaction import anonymize
+from vbisect.reports.cells import cell_result, cell_warnings, grid_cells, searched_cells
+
+Fields = dict[str, Any]
+
+
+class Ending(NamedTuple):
+    """How the work went, whatever it found."""
+
+    stats: Stats
+    tools: dict[str, str]
+    warnings: tuple[str, ...] = ()
+    stopped: Literal["", "interrupted", "out of runs"] = ""
+
+
+def assemble(result: Result, ending: Ending) -> Findings:
+    fields: Fields = {"complete": True, "boundaries": (), "advice": (), "inconclusive": ""} | _fields(result)
+    fields["notes"] = tuple(dict.fromkeys(map(anonymize, fields["notes"])))
+    fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
+    fields["inconclusive"] = anonymize(fields["inconclusive"])
+    if ending.stopped == "interrupted":
+        fields |= {"complete": False, "inconclusive": "", "interrupted": True}
+    elif ending.stopped:
+        fields |= {"complete": False, "inconclusive": "--max-runs ran out; the same command goes on"}
+    return Findings(SCHEMA, stats=ending.stats, tools=ending.tools, **fields)
+
+
+def _fields(result: Result) -> Fields:
+    match result:
+        case Plan():
+            cells = grid_cells(result.terrain, {}, {}, result.reasons, result.forced)
+            return _of_plan(result, None, []) | {"job": "plan", "cells": cells, "complete": False}
+        case Searched():
+            own: Fields = {"advice": result.advice, "next_steps": result.next_steps, "inconclusive": result.trouble}
+            return _of_search(result) | own | {"job": "run"}
+        case Pinned():
+            own = {"advice": result.advice, "advice_tested": result.tested, "inconclusive": result.trouble}
+            return _of_search(result.searched) | own | {"job": "pin", "trials": result.trials, "file": result.file}
+        case Verified():
+            verification = _verification(result) if result.afters else None
+            own = {"verification": verification, "inconclusive": result.trouble}
+            return _of_search(result.searched) | own | {"job": "verify"}
+        case Shown():
+            return _of_cell(result) | {"job": "show"}
+        case Blamed():
+            return _of_blame(result) | {"job": "blame"}
+        case Hunted():
+            return _of_hunt(result) | {"job": "commits"}
+
+
+def _setting(repro: Repro | None, pythons: Sequence[Interpreter]) -> Fields:
+    command = anonymize(shlex.join(repro.command)) if repro else ""
+    versions = tuple(dict.fromkeys(python.version for python in pythons))
+    return {"repro": command, "platform": pythons[0].platform, "pythons": versions}
+
+
+def _of_plan(plan: Plan, repro: Repro | None, observations: Iterable[Observation]) -> Fields:
+    yanked = {name: tuple(r.label for r in releases if r.yanked) for name, releases in plan.releases.items()}
+    return _setting(repro, plan.interpreters) | {
+        "axes": {name: tuple(labels) for name, labels in plan.axes.items()},
+        "resolve": f"{plan.resolve:%Y-%m-%d}" if isinstance(plan.resolve, datetime) else plan.resolve,
+        "yanked": {name: labels for name, labels in yanked.items() if labels},
+        "notes": plan.notes,
+        "warnings": [*plan.warnings, *cell_warnings(observations)],
+    }
+
+
+def _of_search(found: Searched) -> Fields:
+    plan, search = found.plan, found.search
+    return _of_plan(plan, found.repro, search.observations.values()) | {
+        "complete": not search.state.audit_cut_short and search.state.covers(search.terrain),
+        "cells": searched_cells(search, found.repro, found.frames, plan.reasons, plan.forced),
+        "boundaries": found.boundaries,
+        "diagnoses": found.diagnoses,
+        "unmatched": _unmatched(search),
+        "indifferent": _indifferent(search, found.boundaries),
+        "untried": _untried(search),
+        "links": found.links,
+    }
+
+
+def _of_cell(shown: Shown) -> Fields:
+    plan, seen, cell = shown.plan, shown.seen, shown.plan.terrain.grid.cell(0)
+    observed = {cell: cell_result(plan.terrain.versions(cell), seen, shown.repro, frames=shown.frames)} if seen else {}
+    return _of_plan(plan, shown.repro, filter(None, [seen])) | {
+        "cells": grid_cells(plan.terrain, {}, observed, plan.reasons),
+        "inconclusive": "" if seen and seen.runs else "it cannot run",
+    }
+
+
+def _of_ends(ends: Ends, repro: Repro, notes: Sequence[str]) -> Fields:
+    sides = {"good": ends.good, "bad": ends.bad}
+    return _setting(repro, ends.pythons) | {
+        "axes": {"side": tuple(sides)},
+        "cells": tuple(cell_result({"side": label}, seen, repro) for label, seen in sides.items()),
+        "notes": notes,
+        "warnings": cell_warnings(sides.values()),
+        "inconclusive": ends.trouble,
+    }
+
+
+def _of_blame(blamed: Blamed) -> Fields:
+    fields = _of_ends(blamed.ends, blamed.repro, blamed.notes) | {"culprits": blamed.culprits, "advice": blamed.advice}
+    if blamed.releases:
+        fine = _of_search(blamed.releases) | {"next_steps": blamed.releases.next_steps}
+        return fields | fine | {"resolve": "", "notes": blamed.notes, "warnings": fields["warnings"] + fine["warnings"]}
+    boundary = Boundary("side", "breaks", {"side": "good"}, {"side": "bad"}, blamed.culprits, blamed.proven)
+    return fields | {"boundaries": (boundary,) if blamed.culprits else ()}
+
+
+def _of_hunt(hunted: Hunted) -> Fields:
+    fields, search = _of_ends(hunted.ends, hunted.repro, hunted.notes), hunted.search
+    if hunted.changes_failure:
+        fields["warnings"].append("the good side fails too, but differently; looking for where the failure changes")
+    if search is None:
+        return fields
+    return fields | {
+        "axes": dict(zip(search.terrain.names, search.terrain.labels)),
+        "cells": searched_cells(search, hunted.repro, hunted.frames),
+        "boundaries": tuple(boundary_of(search, e, Attribution(found, True)) for e, found in hunted.culprits.items()),
+        "culprits": tuple(culprit for found in hunted.culprits.values() for culprit in found),
+        "advice": hunted.advice,
+        "unmatched": _unmatched(search),
+        "inconclusive": "" if hunted.culprits else "no change shows between the commits that build",
+    }
+
+
+def _verification(verified: Verified) -> Verification:
+    search, repro, comparisons = verified.searched.search, verified.searched.repro, []
+    for cell, after in verified.afters.items():
+        versions = search.terrain.versions(cell)
+        sides = (versions, search.observations[cell]), (versions | {verified.package: verified.candidate}, after)
+        results = (cell_result(labels, seen, repro, verified.names.get(seen.outcome)) for labels, seen in sides)
+        comparisons.append(Comparison(*results))
+    return Verification(verified.package, verified.candidate, verified.verdict, tuple(comparisons))
+
+
+def _unmatched(search: Search) -> tuple[str, ...]:
+    return tuple(sorted(outcome.signature for outcome in search.ignored))
+
+
+def _indifferent(search: Search, boundaries: Sequence[Boundary]) -> tuple[str, ...]:
+    terrain, state = search.terrain, search.state
+    if not state.covers(terrain) or not boundaries:
+        return ()
+    ran = [cell for cell, tally in search.evidence.items() if not tally.outcome.is_hole]
+    return tuple(
+        name
+        for axis, name in enumerate(terrain.names)
+        if len({cell[axis] for cell in ran}) > 1
+        and all(boundary.before[name] == boundary.after[name] for boundary in boundaries)
+        # A boundary that holds with only some of its versions may be hidden by holes with the others.
+        and all(len(boundary.where.get(name, ())) > 1 for boundary in boundaries)
+    )
+
+
+def _untried(search: Search) -> dict[str, tuple[str, ...]]:
+    terrain, untried = search.terrain, {}
+    for axis, name in enumerate(terrain.names):
+        indexes = set(terrain.grid.indexes(terrain.runnable, axis)) - {cell[axis] for cell in search.evidence}
+        if indexes:
+            untried[name] = tuple(terrain.labels[axis][index] for index in sorted(indexes))
+    return untried

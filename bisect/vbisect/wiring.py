@@ -1,0 +1,117 @@
+"""Opens the cache, the store and the workers, and carries a command out. For the command line and the API only."""
+
+import contextlib
+import dataclasses
+import glob
+import os
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from vbisect import __version__, redaction
+from vbisect.commands.question import Question
+from vbisect.commands.results import Result
+from vbisect.environments.upkeep import Upkeep
+from vbisect.errors import Stopped, machine_error
+from vbisect.index.catalog import Catalog
+from vbisect.index.config import discover
+from vbisect.listener import Listener
+from vbisect.machine import Machine, Worker
+from vbisect.model.environment import BuildSettings
+from vbisect.model.findings import Findings
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import Options
+from vbisect.packages import Packages
+from vbisect.planning.command import inputs_of
+from vbisect.planning.planner import Planner
+from vbisect.planning.pythons import Pythons
+from vbisect.planning.sources import Sources
+from vbisect.reports.assembly import Ending, assemble
+from vbisect.runner import Runner
+from vbisect.store import Store
+from vbisect.system.cache import Cache, cache_root
+from vbisect.system.git import Git
+from vbisect.system.processes import Processes
+from vbisect.system.uv import uv_version
+
+Command = Callable[[Question, Planner, Runner], Iterator[Result]]
+
+
+class Parts(NamedTuple):
+    planner: Planner
+    machine: Machine
+    worker: Worker
+    store: Store
+    cache: Cache
+    warnings: list[str]
+
+
+@contextlib.contextmanager
+def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
+    redaction.hide_variables(os.environ)
+    settings = BuildSettings(matrix.build, matrix.env, options.build_timeout, options.backend)
+    cache, processes, warnings = Cache(cache_root(options.cache_dir)), Processes(), list[str]()
+    try:
+        with contextlib.ExitStack() as exits:
+            cache.prepare()
+            exits.enter_context(Upkeep(cache, options.cache_size).visit())
+            store = exits.enter_context(contextlib.closing(Store(cache.store)))
+            exits.callback(processes.close)
+            catalog = Catalog(discover(options.index, processes, cache), cache)
+            width = options.jobs or _cores()
+            machine = Machine(processes, cache, catalog, settings, width)
+            worker: Worker = machine
+            if address := options.cluster:
+                from vbisect.cluster.client import LOCAL, connect
+                from vbisect.cluster.tasks import Setup
+
+                shared = (cache.root, options.cache_size) if address == LOCAL else (None, None)
+                setup = Setup(os.urandom(8).hex(), catalog.indexes, settings, *shared)
+                worker = exits.enter_context(connect(address, setup, width, warnings.append))
+            sources = Sources(machine, catalog, cache, Git(processes), options.outputs)
+            planner = Planner(Packages(catalog, worker, cache, settings), Pythons(worker, catalog, cache), sources)
+            yield Parts(planner, machine, worker, store, cache, warnings)
+    except OSError as error:
+        raise machine_error(error) from error
+
+
+def carry_out(command: Command, question: Question, listener: Listener) -> Findings:
+    """On Ctrl-C or at `--max-runs`, what is known by then is reported."""
+    with wired(question.options, question.matrix) as (planner, _, worker, store, cache, warnings):
+        runner = Runner(worker, store, cache, listener, question.options)
+        result: Result | None = None
+        stopped: Literal["", "interrupted", "out of runs"] = ""
+        listener.phase("Listing releases")
+        try:
+            while True:
+                for result in command(question, planner, runner):  # noqa: B007 - the last one counts
+                    pass
+                if not (missed := _missed_inputs(question, runner)):
+                    break
+                listener.announce(f"the repro also reads {', '.join(map(os.path.relpath, missed))}; starting over")
+                matrix = dataclasses.replace(
+                    question.matrix, inputs=(*question.matrix.inputs, *map(glob.escape, missed))
+                )
+                question = dataclasses.replace(question, matrix=matrix)
+        except (KeyboardInterrupt, Stopped) as stop:
+            worker.close()
+            if result is None:
+                raise
+            stopped = "interrupted" if isinstance(stop, KeyboardInterrupt) else "out of runs"
+        if planner.packages.resolved_offline:
+            warnings.append("with --offline, new cells were resolved from cached releases alone")
+        if store.set_aside:
+            warnings.append(f"the result store was damaged; it is set aside as {store.set_aside.name}")
+        assert result
+        tools = {"vbisect": __version__, "uv": uv_version()}
+        return assemble(result, Ending(runner.stats(), tools, tuple(warnings), stopped))
+
+
+def _missed_inputs(question: Question, runner: Runner) -> list[str]:
+    failures, runner.failures = runner.failures, []
+    inputs = failures and inputs_of(failures[0][0], question.matrix.inputs, question.options.outputs)
+    missed = {path for _, run in failures if inputs for path in inputs.missed(run)}
+    return sorted(path for path in missed if glob.escape(path) not in question.matrix.inputs)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
