@@ -8,7 +8,7 @@ import vbisect
 from tests.support.project import ROOT
 from vbisect.model.environment import Environment
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.repro import InputFile, Repro, Run
+from vbisect.model.repro import Repro, Run, Script
 from vbisect.store import Store
 
 DATA = ROOT / "tests/data"
@@ -30,11 +30,21 @@ def test_a_store_of_format_1(tmp_path):
         assert store.visits("search") == [{"lib": "1.0"}]
 
 
-def test_the_keys_of_format_1():
-    python = Interpreter("/python", "3.9.18", "3.9.18 (main)", "cp39", ("linux_x86_64",), ())
-    repro = Repro(("python", "repro.py"), (InputFile("repro.py", "/repro.py", "00", (1, 1)),), subjects=("lib",))
+def test_every_row_of_format_1_survives_a_search(index, project):
+    index.series("lib", ".A")
+    project.set_up()
+    project.cache.mkdir()
+    with contextlib.closing(sqlite3.connect(project.cache / "vbisect-results.sqlite")) as connection:
+        connection.executescript((DATA / "store-1.sql").read_text())
+        before = {line for line in connection.iterdump() if line.startswith("INSERT")}
 
-    assert (Environment(python, {"lib": "1.0"}, {"lib": "00"}).key, repro.key) == (
-        "11832afd1d994827f88e4e71",
-        "d5638fb1a1939b72f002ba01",
-    )
+        assert project.run().picture == ".F"
+        assert before and before < set(connection.iterdump())
+
+
+def test_keys_stay_as_they_are():
+    python = Interpreter("/python", "3.9.18", "3.9.18 (main)", "cp39", ("linux_x86_64",), ())
+    repro = Repro(("python", "repro.py"), Script("repro.py", b"import lib"), "/anywhere", subjects=("lib",))
+
+    assert Environment(python, {"lib": "1.0"}, {"lib": "00"}).key == "11832afd1d994827f88e4e71"
+    assert repro.key == "3dc8b44f2960e36ee1ab1774"

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vbisect.commands import run as run_command
-from vbisect.commands.question import Question
 from vbisect.errors import InputError, MachineError, VbisectError
 from vbisect.formats.matrix import load_matrix
 from vbisect.formats.report import load
@@ -59,7 +58,7 @@ def run(
         cache_dir=Path(cache_dir) if cache_dir else None,
         jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun, cluster=cluster,
     )  # fmt: skip
-    findings = carry_out(run_command.run, Question(loaded, command, options), Listener())
+    findings = carry_out(run_command.run, loaded, command, options, Listener())
     if findings.interrupted:
         raise KeyboardInterrupt
     return findings

@@ -1,13 +1,16 @@
 """One computer's share of the work: find Pythons, resolve, install, run."""
 
 import contextlib
+import os
+import shutil
 import sys
 import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from vbisect.environments.backend import Backends
-from vbisect.environments.builds import Builder
+from vbisect.environments.builds import Builder, build_jail
 from vbisect.environments.installer import Installer
 from vbisect.environments.pip import Pip
 from vbisect.environments.pip_backend import PipBackend
@@ -21,11 +24,16 @@ from vbisect.model.release import Declared
 from vbisect.model.repro import Repro, Run
 from vbisect.model.request import Request
 from vbisect.runs.execute import execute
+from vbisect.runs.facts import Facts
 from vbisect.runs.gdb import gdb_program, native_frames
-from vbisect.runs.launch import activated, prepare
+from vbisect.runs.launch import Launch, activated, prepare
+from vbisect.runs.shadows import import_roots
+from vbisect.runs.snapshot import Snapshot
+from vbisect.runs.stage import Stage, Stages
 from vbisect.system.cache import Cache
 from vbisect.system.interpreters import Interpreters
 from vbisect.system.processes import Finished, Processes
+from vbisect.system.sandbox import bare_variables, require_sandbox
 from vbisect.system.shell import shell_fingerprint, tool_variables
 from vbisect.system.uv import Uv
 
@@ -34,7 +42,7 @@ _COMPILE = "import sys; compile(open(sys.argv[1], 'rb').read().replace(b'\\r\\n'
 
 class Execution(NamedTuple):
     run: Run
-    attempts: int  # a run in an environment that it spoilt is made again
+    attempts: int  # a run that spoilt its environment, or imported a checkout, is made again
     built: int
 
 
@@ -51,6 +59,7 @@ class Worker(Protocol):
     def resolve(self, request: Request) -> Environment | Hole: ...
     def declared(self, environment: Environment) -> dict[str, Declared]: ...
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole: ...
+    def still_true(self, environment: Environment, repro: Repro, runs: Sequence[Run]) -> list[bool]: ...
     def has_gdb(self) -> bool: ...
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]: ...
 
@@ -61,20 +70,27 @@ class Machine:
     ) -> None:
         self.width = width
         self._processes, self._cache, self._settings = processes, cache, settings
+        if settings.sandbox:
+            require_sandbox()
         uv = Uv(processes, cache, catalog.indexes.uv_variables())
         backends: Backends = {
             "uv": UvBackend(uv, catalog, cache, settings),
             "virtualenv": PipBackend(Pip(processes, cache, catalog), cache, settings),
         }
         self.builder = Builder(backends, catalog, cache, settings)
-        self.shelf = Shelf(Installer(backends, self.builder, uv), cache)
+        self.shelf = Shelf(Installer(backends, self.builder, uv, cache), cache)
         self._resolver = Resolver(backends, self.builder, catalog, settings)
         self._interpreters = Interpreters(processes, cache, offline=catalog.indexes.offline)
         self._slots = threading.Semaphore(width)
         self._writers: set[str] = set()  # repros that write into their environment
+        self._import_roots: set[str] = set()  # the user's folders that runs were seen to import a checkout from
+        self._folders: dict[str, tuple[Facts, Stages]] = {}
+        self._lock = threading.Lock()
 
     def close(self) -> None:
         self._processes.close()
+        for _, stages in self._folders.values():
+            stages.close()
 
     def fingerprint(self) -> str:
         return shell_fingerprint()
@@ -109,44 +125,69 @@ class Machine:
             }
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
-        shared = repro.key not in self._writers
-        with self._lend(environment, repro) as loan:
-            if isinstance(loan, Hole):
-                return loan
-            run = self._execute(environment, repro, loan)
-        if not (shared and loan.spoilt):
-            return Execution(run, 1, loan.built)
-        # The writer may have been a run next door, so this result proves nothing.
-        with self.shelf.lend_copy(environment) as copy:
-            if isinstance(copy, Hole):
-                return copy
-            run = self._execute(environment, repro, copy)
-        if copy.spoilt:
-            self._writers.add(repro.key)
-        return Execution(run, 2, loan.built + 1)
+        attempts, built, is_private = 0, 0, repro.key in self._writers
+        while True:
+            roots = import_roots(repro) | self._import_roots
+            with self._launch(environment, repro, roots, is_private) as (loan, launch):
+                if isinstance(loan, Hole):
+                    return loan
+                assert launch
+                run, checkouts = execute(repro, launch, self._processes, self._folder(repro)[0])
+            attempts, built = attempts + 1, built + loan.built
+            self._import_roots |= checkouts
+            if loan.spoilt and is_private:
+                self._writers.add(repro.key)
+            if loan.spoilt and not is_private:  # the writer may have been a run next door, so this proves nothing
+                is_private = True
+            elif checkouts <= roots:
+                return Execution(run, attempts, built)
+
+    def still_true(self, environment: Environment, repro: Repro, runs: Sequence[Run]) -> list[bool]:
+        return [self._folder(repro)[0].hold(run.trace.facts) for run in runs]
 
     def has_gdb(self) -> bool:
         return gdb_program() is not None
 
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
-        with self._lend(environment, repro) as loan:
-            if isinstance(loan, Hole):
-                return ()
-            with prepare(repro, loan, environment, self._cache) as launch, self._slots:
-                return native_frames(repro, launch, self._processes)
+        roots = import_roots(repro) | self._import_roots
+        with self._launch(environment, repro, roots, repro.key in self._writers) as (_, launch):
+            return native_frames(repro, launch, self._processes) if launch else ()
 
-    def build_in(self, environment: Environment, command: str, folder: Path) -> Finished:
+    def stage(self, repro: Repro) -> contextlib.AbstractContextManager[Stage]:
+        return self._folder(repro)[1].lend()
+
+    def build_in(self, environment: Environment, command: str, tree: Path, folder: str) -> Finished:
         """Run a user's build command with a private copy of the environment."""
         shell = ["cmd", "/c"] if sys.platform == "win32" else ["sh", "-c"]
         with self.shelf.lend_copy(environment) as loan:
             if isinstance(loan, Hole):
                 return Finished(1, 0, "", "", loan.reason)
-            variables = activated(loan.root, tool_variables() | self._settings.variables)
-            return self._processes.run([*shell, command], env=variables, cwd=folder, timeout=self._settings.timeout)
+            inherited, jail = tool_variables(), None
+            if self._settings.sandbox:
+                inherited, jail = bare_variables(), build_jail(environment.python, tree, tree, [loan.root])
+            variables, timeout = activated(loan.root, inherited | self._settings.variables), self._settings.timeout
+            return self._processes.run([*shell, command], env=variables, cwd=tree / folder, timeout=timeout, jail=jail)
 
-    def _lend(self, environment: Environment, repro: Repro) -> contextlib.AbstractContextManager[Loan | Hole]:
-        return self.shelf.lend_copy(environment) if repro.key in self._writers else self.shelf.lend(environment)
+    @contextlib.contextmanager
+    def _launch(
+        self, environment: Environment, repro: Repro, roots: set[str], is_private: bool
+    ) -> Iterator[tuple[Loan | Hole, Launch | None]]:
+        with self.shelf.lend_copy(environment) if is_private else self.shelf.lend(environment) as loan:
+            if isinstance(loan, Hole):
+                yield loan, None
+                return
+            with (
+                self._slots,
+                self.stage(repro) as stage,
+                prepare(repro, loan, environment, stage, roots, self._cache) as launch,
+            ):
+                yield loan, launch
 
-    def _execute(self, environment: Environment, repro: Repro, loan: Loan) -> Run:
-        with prepare(repro, loan, environment, self._cache) as launch, self._slots:
-            return execute(repro, launch, self._processes)
+    def _folder(self, repro: Repro) -> tuple[Facts, Stages]:
+        with self._lock:
+            if repro.folder not in self._folders:
+                # All the copies together may take half of the disk that is free.
+                most_bytes = shutil.disk_usage(self._cache.root).free / 2 / min(self.width, os.cpu_count() or 1)
+                snapshot = Snapshot(repro, self._cache.workshop, most_bytes)
+                self._folders[repro.folder] = Facts(snapshot, repro.outputs), Stages(snapshot, self._cache)
+            return self._folders[repro.folder]

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from vbisect.environments.builds import FAILED_BUILD_SECONDS
 from vbisect.index.catalog import LISTING_SECONDS, Catalog
 from vbisect.machine import Worker
 from vbisect.model.environment import BuildSettings, Environment, Hole
@@ -65,11 +64,12 @@ class Packages:
         found = self._worker.resolve(request)
         is_past = request.exact or (request.cutoff is not None and request.cutoff < datetime.now(UTC))
         seconds = _PAST_RESOLUTION_SECONDS if is_past else LISTING_SECONDS
+        # What rests on something being missing is kept only for --offline: a 404 may pass, and a wheel arrive.
+        if self.catalog.absent - {"setuptools"} or (isinstance(found, Hole) and found.kind != "conflict"):
+            seconds = 0
         if isinstance(found, Environment):
             resolved = _Resolved(time.time() + seconds, found, None)
         else:
-            if found.kind != "conflict":  # a missing wheel may yet arrive
-                seconds = min(seconds, FAILED_BUILD_SECONDS)
             resolved = _Resolved(time.time() + seconds, None, Hole(found.kind, anonymize(found.reason)))
         if self.catalog.indexes.offline:
             self.resolved_offline = True

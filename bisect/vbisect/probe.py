@@ -38,16 +38,19 @@ class Probe:
         return self._observe(target, lambda seen: len(seen.runs) >= runs)
 
     def test(self, target: Target, runs: int = 1) -> Observation:
-        """Until it does not pass, or has passed often enough to be believed."""
+        """Until it does not pass, or has passed often enough to be believed; at least once with no other run."""
         most = max(runs, self.passes)
-        return self._observe(target, lambda seen: len(seen.runs) >= most or not all(o.passed for o in seen.outcomes))
+        return self._observe(
+            target, lambda seen: len(seen.runs) >= most or not all(o.passed for o in seen.outcomes), alone=True
+        )
 
     def repeating(self, passes: int) -> Probe:
         return dataclasses.replace(self, passes=passes)
 
     def native_frames(self, seen: Observation) -> tuple[str, ...]:
-        is_crash = seen.outcome.kind == "crash"
-        return self._runner.native_frames(seen.environment, self.repro) if is_crash and seen.environment else ()
+        if seen.outcome.kind == "crash" and seen.environment and seen.run:
+            return self._runner.native_frames(seen.environment, self.repro, seen.run)
+        return ()
 
     def visits(self, search: str) -> list[dict[str, str]]:
         """The cells that earlier calls of a search looked at."""
@@ -80,8 +83,8 @@ class Probe:
         """On twice the workers, so that the next environments are being built while runs go on."""
         return parallel(function, items, 2 * self.width)
 
-    def _observe(self, target: Target, is_enough: Callable[[Observation], bool]) -> Observation:
+    def _observe(self, target: Target, is_enough: Callable[[Observation], bool], *, alone: bool = False) -> Observation:
         found = self.resolve(target)
         if isinstance(found, Hole):
             return Observation(hole=found)
-        return self._runner.observe(found, self.repro, self.judge, is_enough)
+        return self._runner.observe(found, self.repro, self.judge, is_enough, alone=alone)

@@ -1,14 +1,18 @@
 """Runs of a repro, through the store and within the budget: what is known is never run again."""
 
-import functools
+import itertools
 import math
 import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from vbisect.errors import InputError, OutOfRuns
+from vbisect.judges.cautions import disturbance_warning, trace_warnings
+from vbisect.judges.disturbance import disturbed
 from vbisect.judges.observation import Judge, Observation
 from vbisect.listener import Listener
 from vbisect.machine import Worker
@@ -16,13 +20,15 @@ from vbisect.model.environment import Environment, Hole
 from vbisect.model.findings import Stats
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.options import Options
+from vbisect.model.outcome import Outcome
 from vbisect.model.repro import Repro, Run
-from vbisect.runs.files import digest_of
+from vbisect.search.repeats import confirming_runs
 from vbisect.store import Store
 from vbisect.system.cache import Cache
+from vbisect.system.threads import Turns
 
 _MOST_NAMED = 5
-_PYTEST_USAGE_ERROR = 4
+_PYTEST_USAGE_ERROR, _NO_SUCH_COMMAND = 4, 127
 
 
 class Runner:
@@ -33,39 +39,55 @@ class Runner:
         self._shell, self._started = worker.fingerprint(), time.monotonic()
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._counting = threading.Lock()
-        self._known: dict[str, tuple[Run, ...] | Hole] = {}
+        self._turns = Turns()
+        self._seen: dict[str, Observation] = {}  # with every run, believed or not
         self._searches: set[str] = set()
-        self._digest_of = functools.cache(digest_of)
         self._runs = self._reused = self._built = 0
-        self.failures: list[tuple[Repro, Run]] = []
+        self._disturbed: list[tuple[Observation, Outcome]] = []
+        self._commands: frozenset[str] = frozenset()  # that some release under test has
+        self.revision = 0  # goes up when runs that were handed out are no longer believed, or are again
 
     def stats(self) -> Stats:
-        environments = sum(isinstance(runs, tuple) and bool(runs) for runs in self._known.values())
+        environments = sum(bool(seen.runs) for seen in list(self._seen.values()))
         return Stats(self._runs, self._reused, environments, self._built, round(time.monotonic() - self._started, 2))
 
+    def warnings(self) -> list[str]:
+        runs = [run for seen in list(self._seen.values()) for run in self._believed(seen.runs)]
+        return [*(disturbance_warning(*each) for each in self._disturbed[:1]), *trace_warnings(runs)]
+
     def observe(
-        self, environment: Environment, repro: Repro, judge: Judge, is_enough: Callable[[Observation], bool]
+        self,
+        environment: Environment,
+        repro: Repro,
+        judge: Judge,
+        is_enough: Callable[[Observation], bool],
+        *,
+        alone: bool = False,
     ) -> Observation:
+        """With `alone`, at least one of its runs had the machine to itself. A second run always does."""
         key = self._key(repro, environment.key)
         with self._locks[key]:
-            if key not in self._known:
-                self._known[key] = self._load(key, repro)
-            while not isinstance(runs := self._known[key], Hole):
-                if is_enough(seen := judge(environment, runs)):
+            if key not in self._seen:
+                self._learn(key, judge(environment, self._load(key, environment, repro)))
+            while not self._seen[key].hole:
+                seen = judge(environment, self._believed(self._seen[key].runs))
+                is_confirmed = any(run.alone for run in seen.runs)
+                if is_enough(seen) and (is_confirmed or not alone) and not self._may_be_flaky(key):
                     if seen.run and seen.outcome.kind == "fail":
                         _check_usage(repro, seen.run)
-                        self.failures.append((repro, seen.run))
                     return seen
-                self._known[key] = self._run_again(key, environment, repro, runs, judge)
-        return Observation(hole=runs)
+                wants_quiet = bool(self._disturbed) or (not is_confirmed and (alone or bool(seen.runs)))
+                self._run_again(key, environment, repro, judge, wants_quiet)
+            return self._seen[key]
 
-    def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
-        key = f"frames-{self._key(repro, environment.key)}"
+    def native_frames(self, environment: Environment, repro: Repro, crash: Run) -> tuple[str, ...]:
+        key = "frames-" + fingerprint(self._key(repro, environment.key), crash.trace.facts)
         frames = None if self._rerun else self._cache.recall(key, tuple[str, ...])
         if frames is None and self._runs < self._budget and self._worker.has_gdb():
             self._count_run()
             self.listener.phase("Asking gdb where it crashed")
-            frames = self._worker.native_frames(environment, repro)
+            with self._turns.take(alone=True):
+                frames = self._worker.native_frames(environment, replace(repro, withheld=tuple(self._commands)))
             self._cache.remember(key, frames)
         return frames or ()
 
@@ -82,41 +104,72 @@ class Runner:
     def _key(self, repro: Repro, subject: str) -> str:
         return fingerprint(self._shell, [subject, repro.key])
 
-    def _load(self, key: str, repro: Repro) -> tuple[Run, ...]:
+    def _load(self, key: str, environment: Environment, repro: Repro) -> tuple[Run, ...]:
         stored = [] if self._rerun else [run for run in self._store.runs(key) if run.holds_for(repro)]
-        runs = tuple(run for run in stored if all(self._digest_of(path) == was for path, was in run.outside.items()))
+        runs = tuple(itertools.compress(stored, self._worker.still_true(environment, repro, stored))) if stored else ()
         with self._counting:
             self._reused += len(runs)
         return runs
 
-    def _run_again(
-        self, key: str, environment: Environment, repro: Repro, runs: tuple[Run, ...], judge: Judge
-    ) -> tuple[Run, ...] | Hole:
-        self._count_run()
-        label, attempts, built, seen = _label(environment, repro), 0, 0, None
-        self.listener.started(label)
-        try:
-            done = self._worker.run(environment, repro)
-            if isinstance(done, Hole):
-                seen = Observation(hole=done)
-                return done
-            run, attempts, built = done
-            if self._rerun and not runs:
-                self._store.add_run(key, None)
+    def _believed(self, runs: Iterable[Run]) -> tuple[Run, ...]:
+        return tuple(run for run in runs if (run.alone or not self._disturbed) and not _borrowed(run, self._commands))
+
+    def _learn(self, key: str, seen: Observation) -> None:
+        with self._counting:
+            self._seen[key] = seen
+            new = frozenset(name for run in seen.runs for name in run.trace.commands) - self._commands
+            self._commands |= new
+            was_disturbed = bool(self._disturbed)
+            if len(set(seen.outcomes)) > 1:
+                self._disturbed = disturbed(self._seen.values())
+            is_retracted = new and any(_borrowed(run, new) for each in self._seen.values() for run in each.runs)
+            self.revision += bool(is_retracted) or was_disturbed != bool(self._disturbed)
+
+    def _may_be_flaky(self, key: str) -> bool:
+        """A rare failure looks like a disturbance too, so the first to seem one is given more runs to show itself."""
+        suspects = [seen for seen, outcome in self._disturbed if outcome.failed]
+        if not any(seen is self._seen[key] for seen in suspects):
+            return False
+        most = 3 * confirming_runs(self._seen[key].tally.seconds) - 3
+        return all(sum(run.alone for run in seen.runs) < most for seen in suspects)
+
+    def _run_again(self, key: str, environment: Environment, repro: Repro, judge: Judge, wants_quiet: bool) -> None:
+        earlier, label, attempts, built, seen = self._seen[key].runs, _label(environment, repro), 0, 0, None
+        with self._turns.take(alone=wants_quiet and self.width > 1) as turn:
+            self._count_run()
+            self.listener.started(label)
+            try:
+                done = self._worker.run(environment, replace(repro, withheld=tuple(self._commands)))
+                if isinstance(done, Hole):
+                    seen = Observation(hole=done)
+                else:
+                    run, attempts, built = done
+                    run = replace(run, alone=self.width == 1 or not turn.crowded)
+                    self._keep(key, run, is_first=not earlier)
+                    seen = judge(environment, (*earlier, run))
+                self._learn(key, seen)
+            finally:
+                with self._counting:
+                    self._runs += attempts - 1
+                    self._built += built
+                self.listener.finished(label, seen)
+
+    def _keep(self, key: str, run: Run, *, is_first: bool) -> None:
+        if self._rerun and is_first:
+            self._store.add_run(key, None)
+        if run.status != _NO_SUCH_COMMAND and not run.trace.cramped:  # the user may mend either without a trace
             self._store.add_run(key, run)
-            seen = judge(environment, (*runs, run))
-            return seen.runs
-        finally:
-            with self._counting:
-                self._runs += attempts - 1
-                self._built += built
-            self.listener.finished(label, seen)
 
     def _count_run(self) -> None:
         with self._counting:
             if self._runs >= self._budget:
                 raise OutOfRuns
             self._runs += 1
+
+
+def _borrowed(run: Run, commands: Iterable[str]) -> bool:
+    """Whether it may have used the user's own copy of a command that its release lacks."""
+    return any(run.trace.facts.get("x" + name) for name in commands)
 
 
 def _check_usage(repro: Repro, run: Run) -> None:

@@ -1,8 +1,6 @@
 """Opens the cache, the store and the workers, and carries a command out. For the command line and the API only."""
 
 import contextlib
-import dataclasses
-import glob
 import os
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
@@ -21,7 +19,7 @@ from vbisect.model.findings import Findings
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import Options
 from vbisect.packages import Packages
-from vbisect.planning.command import inputs_of
+from vbisect.planning.command import make_repro
 from vbisect.planning.planner import Planner
 from vbisect.planning.pythons import Pythons
 from vbisect.planning.sources import Sources
@@ -48,7 +46,7 @@ class Parts(NamedTuple):
 @contextlib.contextmanager
 def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
     redaction.hide_variables(os.environ)
-    settings = BuildSettings(matrix.build, matrix.env, options.build_timeout, options.backend)
+    settings = BuildSettings(matrix.build, matrix.env, options.build_timeout, options.backend, matrix.sandbox)
     cache, processes, warnings = Cache(cache_root(options.cache_dir)), Processes(), list[str]()
     try:
         with contextlib.ExitStack() as exits:
@@ -59,6 +57,7 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
             catalog = Catalog(discover(options.index, processes, cache), cache)
             width = options.jobs or _cores()
             machine = Machine(processes, cache, catalog, settings, width)
+            exits.callback(machine.close)
             worker: Worker = machine
             if address := options.cluster:
                 from vbisect.cluster.client import LOCAL, connect
@@ -66,7 +65,7 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
 
                 shared = (cache.root, options.cache_size) if address == LOCAL else (None, None)
                 setup = Setup(os.urandom(8).hex(), catalog.indexes, settings, *shared)
-                worker = exits.enter_context(connect(address, setup, width, warnings.append))
+                worker = exits.enter_context(connect(address, setup, width, cache.workshop, warnings.append))
             sources = Sources(machine, catalog, cache, Git(processes), options.outputs)
             planner = Planner(Packages(catalog, worker, cache, settings), Pythons(worker, catalog, cache), sources)
             yield Parts(planner, machine, worker, store, cache, warnings)
@@ -74,29 +73,25 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
         raise machine_error(error) from error
 
 
-def carry_out(command: Command, question: Question, listener: Listener) -> Findings:
+def carry_out(
+    command: Command, matrix: Matrix, words: tuple[str, ...], options: Options, listener: Listener
+) -> Findings:
     """On Ctrl-C or at `--max-runs`, what is known by then is reported."""
-    with wired(question.options, question.matrix) as (planner, _, worker, store, cache, warnings):
-        runner = Runner(worker, store, cache, listener, question.options)
+    question = Question(matrix, make_repro(words, matrix, options), options.effort, options.confidence)
+    with wired(options, matrix) as (planner, _, worker, store, cache, warnings):
+        runner = Runner(worker, store, cache, listener, options)
         result: Result | None = None
         stopped: Literal["", "interrupted", "out of runs"] = ""
         listener.phase("Listing releases")
         try:
-            while True:
-                for result in command(question, planner, runner):  # noqa: B007 - the last one counts
-                    pass
-                if not (missed := _missed_inputs(question, runner)):
-                    break
-                listener.announce(f"the repro also reads {', '.join(map(os.path.relpath, missed))}; starting over")
-                matrix = dataclasses.replace(
-                    question.matrix, inputs=(*question.matrix.inputs, *map(glob.escape, missed))
-                )
-                question = dataclasses.replace(question, matrix=matrix)
+            for step in _until_sound(lambda: command(question, planner, runner), runner):
+                result = step
         except (KeyboardInterrupt, Stopped) as stop:
             worker.close()
             if result is None:
                 raise
             stopped = "interrupted" if isinstance(stop, KeyboardInterrupt) else "out of runs"
+        warnings += runner.warnings()
         if planner.packages.resolved_offline:
             warnings.append("with --offline, new cells were resolved from cached releases alone")
         if store.set_aside:
@@ -106,11 +101,16 @@ def carry_out(command: Command, question: Question, listener: Listener) -> Findi
         return assemble(result, Ending(runner.stats(), tools, tuple(warnings), stopped))
 
 
-def _missed_inputs(question: Question, runner: Runner) -> list[str]:
-    failures, runner.failures = runner.failures, []
-    inputs = failures and inputs_of(failures[0][0], question.matrix.inputs, question.options.outputs)
-    missed = {path for _, run in failures if inputs for path in inputs.missed(run)}
-    return sorted(path for path in missed if glob.escape(path) not in question.matrix.inputs)
+def _until_sound(start: Callable[[], Iterator[Result]], runner: Runner) -> Iterator[Result]:
+    """Start over whenever the runner changes its mind about earlier runs. The others are not made again."""
+    while True:
+        revision = runner.revision
+        for result in start():
+            if runner.revision != revision:
+                break
+            yield result
+        else:
+            return
 
 
 def _cores() -> int:

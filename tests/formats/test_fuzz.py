@@ -20,7 +20,6 @@ from vbisect.formats.pin_file import PinFile
 from vbisect.formats.text import decode
 from vbisect.judges.exit_status import classify
 from vbisect.model.repro import Repro, Run
-from vbisect.runs import mentions
 
 MATRIX = """
 python = ["3.9", 3.10]
@@ -103,8 +102,5 @@ def test_long_repetitive_text_is_no_trap_for_a_regular_expression(piece):
 
     assert len(read_bug_report(text).packages) <= 1
     assert classify(Run(1, 0, 1, stderr=text), Repro(("python",))).failed
-    assert len([*mentions.paths_in_code(text), *mentions.modules_in_code(text), *mentions.missed_paths(text)]) <= len(
-        text
-    )
     with contextlib.suppress(InputError):
         assert read_lock(decode("lock", text.encode()), Path()).entries

@@ -1,10 +1,11 @@
 import pytest
 
+from vbisect.judges.crashes import site
 from vbisect.judges.exit_status import classify
 from vbisect.model.outcome import Outcome
-from vbisect.model.repro import InputFile, Repro, Run
+from vbisect.model.repro import Repro, Run
 
-SCRIPT = Repro(("python", "repro.py"), (InputFile("repro.py", "", "", (0, 0), content=b"go()\nstop()\ngo()\n"),))
+SCRIPT = Repro(("python", "repro.py"))
 
 
 def outcome(stderr="", status=1, repro=SCRIPT, **fields):
@@ -88,7 +89,7 @@ def test_hidden_crashes_are_found_and_none_is_invented(stderr, status, command, 
 def test_crashes_at_different_lines_differ_even_if_the_lines_read_alike():
     def crash(line):
         stack = f'Current thread 0x1 (most recent call first):\n  File "repro.py", line {line} in <module>\n'
-        return outcome(stack, -11, signal="SIGSEGV")
+        return outcome(stack, -11, signal="SIGSEGV", site=site(stack, lambda path: b"go()\nstop()\ngo()\n"))
 
     assert crash(1).signature == "SIGSEGV at `go()`"
     assert len({crash(1), crash(2), crash(3)}) == 3

@@ -22,64 +22,6 @@ def is_running(pid):
         return False
 
 
-def test_files_and_helpers_are_found_and_a_change_to_any_is_noticed(project):
-    files = {"model.onnx": "1", "data/2.txt": "1", "helpers/limit.py": "LIMIT = 1", "../up.txt": "1"}
-    for name, text in files.items():
-        project.write(name, text)
-    project.write(
-        "check.py",
-        "from helpers.limit import LIMIT\ndef check(*paths): assert {int(open(p).read()) for p in paths} == {LIMIT}",
-    )
-    project.set_up("lib = '1'", repro="from check import check\ncheck('model.onnx', f'data/{1 + 1}.txt', '../up.txt')")
-    assert project.run().picture == "."
-
-    for name, text in files.items():
-        project.write(name, text.replace("1", "2"))
-        assert project.run().picture == "F", name
-        project.write(name, text)
-    assert project.run().runs == 0
-
-
-def test_a_file_named_by_absolute_path_is_an_input_unless_the_repro_writes_it(project, tmp_path):
-    model, log = project.write("../model.bin", "good"), tmp_path / "log"
-    project.set_up(repro=f"open({str(log)!r}, 'a').write('x'); assert open({str(model)!r}).read() == 'good'")
-
-    assert (project.run().picture, project.run().runs) == ("..", 0)
-    model.write_text("bad")
-    assert project.run().picture == "FF"
-
-
-def test_a_file_with_a_computed_name_is_learnt_rather_than_blamed(project):
-    project.write("ab.bin", "")
-    project.set_up(repro="open(''.join(reversed('nib.ba')))")
-
-    assert project.run().picture == ".."
-    assert project.run().runs == 0
-
-
-def test_inputs_names_what_nothing_else_reveals(project):
-    project.write("ab.bin", "")
-    project.set_up(repro="import os; assert os.path.exists(''.join(reversed('nib.ba')))")
-
-    assert (project.run().picture, project.run("--inputs", "*.bin").picture) == ("FF", "..")
-
-
-def test_a_file_beside_the_script_is_found_from_another_folder(project):
-    project.set_up()
-    project.write("case/model.onnx", "")
-    project.write("case/go.py", "import os; open('model.onnx'); open(os.path.dirname(__file__) + '/model.onnx')")
-
-    assert project.json("run", "matrix.toml", "case/go.py").picture == ".."
-
-
-def test_reports_and_unrelated_files_void_nothing(project):
-    project.set_up(repro="import glob; glob.glob('*.json')")
-    project.run("-o", "report.json")
-    project.write("notes/unrelated.py", "")
-
-    assert project.run("-o", "another.json").runs == 0
-
-
 def test_what_a_run_creates_or_changes_reaches_nobody(project):
     project.write("model.onnx", "pristine")
     project.set_up(repro="""

@@ -13,8 +13,9 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
     add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
     add("--repeat", metavar="N", help="runs before a cell may count as passing")
+    add("--sandbox", action=argparse.BooleanOptionalAction, help="keep runs and builds from your files and network")
     add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
-    add("--inputs", action="append", metavar="GLOB", help="files that the repro reads without naming them")
+    add("--inputs", action="append", metavar="GLOB", help="files that a result depends on, if no run shows it")
     add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
     if axes:
         add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")

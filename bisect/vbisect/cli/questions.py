@@ -10,7 +10,6 @@ from pathlib import Path
 from vbisect.cli.output import check_outputs, deliver
 from vbisect.cli.progress import progress
 from vbisect.cli.reading import read_fix, read_matrix, read_options, read_question, take_cell
-from vbisect.commands.question import Question
 from vbisect.commands.run import lay_out
 from vbisect.commands.run import run as run_matrix
 from vbisect.errors import InputError
@@ -27,7 +26,7 @@ def run(arguments: Namespace) -> int:
 
 
 def plan(arguments: Namespace) -> int:
-    return deliver(_ask(lay_out, arguments, read_matrix(arguments), ()), arguments)
+    return deliver(_ask(lay_out, arguments, read_matrix(arguments), ("python",)), arguments)
 
 
 def show(arguments: Namespace) -> int:
@@ -89,7 +88,7 @@ def commits(arguments: Namespace) -> int:
 
 
 def _ask(command: Command, arguments: Namespace, matrix: Matrix, words: tuple[str, ...]) -> Findings:
-    question = Question(matrix, words, read_options(arguments))
+    options = read_options(arguments)
     check_outputs(arguments)
     with progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener:
-        return carry_out(command, question, listener)
+        return carry_out(command, matrix, words, options, listener)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -8,9 +9,10 @@ from argparse import Namespace
 from vbisect.cli.reading import read_matrix, read_options, take_cell
 from vbisect.commands.show import private_environment
 from vbisect.errors import InputError
-from vbisect.model.repro import Repro
+from vbisect.planning.command import make_repro
 from vbisect.runs.launch import activated
-from vbisect.system.shell import interactive_variables
+from vbisect.system.sandbox import Jail, bare_variables, program_folders
+from vbisect.system.shell import interactive_variables, python_of
 from vbisect.wiring import wired
 
 
@@ -18,11 +20,17 @@ def shell(arguments: Namespace) -> int:
     versions = take_cell(arguments)
     matrix = read_matrix(arguments)
     command = arguments.rest or [os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"]
-    with (
-        wired(read_options(arguments), matrix) as parts,
-        private_environment(parts.planner, parts.machine.shelf, matrix, versions, Repro(tuple(command))) as root,
-    ):
-        variables = activated(root, interactive_variables() | matrix.env)
+    options = read_options(arguments)
+    repro = make_repro(tuple(command), matrix, options)
+    with contextlib.ExitStack() as exits:
+        parts = exits.enter_context(wired(options, matrix))
+        root = exits.enter_context(private_environment(parts.planner, parts.machine.shelf, matrix, versions, repro))
+        variables, jail, folder = interactive_variables(), list[str](), None
+        if matrix.sandbox:
+            stage = exits.enter_context(parts.machine.stage(repro))
+            variables, folder = bare_variables() | {"TERM": variables.get("TERM", "dumb")}, stage.folder
+            jail = Jail(program_folders(str(python_of(root))), [root, stage.root]).command()
+        variables = activated(root, variables | matrix.env)
         program = shutil.which(command[0], path=variables["PATH"])
         if program is None:
             raise InputError(f"the cell has no command `{command[0]}`", "add its package with --with")
@@ -32,7 +40,7 @@ def shell(arguments: Namespace) -> int:
                 print("This is a throwaway copy of the cell; `exit` leaves it.", file=sys.stderr)
         # Ctrl-C is for the program in there. A handler, unlike SIG_IGN, is not inherited.
         signal.signal(signal.SIGINT, lambda *_: None)
-        status = subprocess.call([program, *command[1:]], env=variables)
+        status = subprocess.call([*jail, program, *command[1:]], env=variables, cwd=folder)
     return status if status >= 0 else 128 - status
 
 

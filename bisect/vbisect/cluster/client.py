@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
+import os
 import pickle
 import platform
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +19,27 @@ from msgspec.structs import replace
 
 from vbisect import __version__
 from vbisect.cluster import tasks
+from vbisect.cluster.parcels import batches
 from vbisect.errors import InputError, MachineError, Stopped
 from vbisect.machine import Execution
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared
-from vbisect.model.repro import Repro
+from vbisect.model.repro import Repro, Run
 from vbisect.model.request import Request
-from vbisect.runs.files import digest_of
+from vbisect.redaction import anonymize
+from vbisect.runs.facts import ABSENT
+from vbisect.runs.snapshot import Snapshot
 
 LOCAL = "local"
 _PATIENCE_SECONDS = 30  # for workers to turn up, at the start or after all were lost
 
 
 @contextlib.contextmanager
-def connect(address: str, setup: tasks.Setup, workers: int, warn: Callable[[str], None]) -> Iterator[Cluster]:
+def connect(
+    address: str, setup: tasks.Setup, workers: int, workshop: Path, warn: Callable[[str], None]
+) -> Iterator[Cluster]:
     try:
         import dask
         import distributed
@@ -59,13 +66,15 @@ def connect(address: str, setup: tasks.Setup, workers: int, warn: Callable[[str]
         except (OSError, ValueError) as error:
             hint = "start it with `dask scheduler`, and give its address, as in tcp://HOST:8786"
             raise MachineError(f"cannot reach a scheduler at {address}: {error}", hint) from None
-        cluster = Cluster(client, setup, warn)
+        cluster = Cluster(client, setup, workshop, warn)
         exits.callback(cluster.close)
         yield cluster
 
 
 class Cluster:
-    def __init__(self, client: Any, setup: tasks.Setup, warn: Callable[[str], None]) -> None:
+    def __init__(self, client: Any, setup: tasks.Setup, workshop: Path, warn: Callable[[str], None]) -> None:
+        self._workshop = workshop
+        self._snapshot: Snapshot | None = None
         self._client, self._setup, self._warn = client, setup, warn
         self._lock = threading.RLock()
         self._closed = False
@@ -113,7 +122,10 @@ class Cluster:
         if environment.tree:
             raise InputError("a built tree cannot be sent to a cluster", "use --build-command without --cluster")
         found = self._submit(environment.python, "run", environment, repro)
-        return found if isinstance(found, Hole) else Execution(*found)
+        return found if isinstance(found, Hole) else Execution(_with_gaps(found[0], repro), *found[1:])
+
+    def still_true(self, environment: Environment, repro: Repro, runs: Sequence[Run]) -> list[bool]:
+        return list(self._submit(environment.python, "still_true", environment, repro, runs))
 
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
         return tuple(self._submit(environment.python, "native_frames", environment, repro))
@@ -181,30 +193,23 @@ class Cluster:
             return {worker: self._answers[worker, question] for worker in alive if (worker, question) in self._answers}
 
     def _supply(self, worker: str, arguments: tuple[object, ...]) -> bool:
-        """Send a worker the large inputs and local wheels that a call needs, once."""
+        """Send a worker the user's folder and the local wheels that a call needs, once."""
         wheels = [wheel for each in arguments if isinstance(each, Request | Environment) for wheel in each.wheels]
         files = [(wheel.digest, Path(wheel.path).name, wheel.path) for wheel in wheels]
-        repros = [each for each in arguments if isinstance(each, Repro)]
-        files += [
-            (file.digest, "input", file.source) for repro in repros for file in repro.files if file.content is None
-        ]
         try:
             for digest, name, path in files:
                 if (worker, digest) not in self._delivered:
                     if not self._on(worker, tasks.receive, pickle.dumps((self._setup, digest, name, None))):
-                        if name == "input" and digest_of(path) != digest:
-                            raise InputError("it changed during the search", "run the command again", path)
                         self._on(
                             worker, tasks.receive, pickle.dumps((self._setup, digest, name, Path(path).read_bytes()))
                         )
                     self._delivered.add((worker, digest))
-            for path in (path for repro in repros for path in repro.outside if (worker, path) not in self._delivered):
-                if Path(path).exists() and not self._on(worker, tasks.exists, path):
-                    raise InputError(
-                        f"the repro names {path}, which a worker lacks",
-                        "name it by a relative path, so that it is sent",
-                    )
-                self._delivered.add((worker, path))
+            for repro in (each for each in arguments if isinstance(each, Repro) and not self._setup.cache_dir):
+                if (worker, repro.folder) not in self._delivered:
+                    self._snapshot = self._snapshot or Snapshot(repro, self._workshop, math.inf)
+                    for batch in batches(self._snapshot):
+                        self._on(worker, tasks.unpack, pickle.dumps((self._setup, batch)))
+                    self._delivered.add((worker, repro.folder))
         except _WorkerLost:
             return False
         return True
@@ -228,6 +233,18 @@ class Cluster:
             if isinstance(error, OSError) or type(error).__module__.startswith(("distributed", "concurrent")):
                 raise MachineError(f"the cluster failed: {error!r}", "the same command resumes") from None
             raise
+
+
+def _with_gaps(run: Run, repro: Repro) -> Run:
+    """With the files that it looked for, which the client has and its worker lacks."""
+    missed = [key[1:] for key, answer in run.trace.facts.items() if key[0] in "res" and answer == ABSENT]
+    gaps = [anonymize(name) for name in missed if os.path.isfile(os.path.join(repro.folder, name))]
+    for name in gaps:
+        if run.status and name in run.stdout + run.stderr:
+            hint = "put it in your folder, or name it by a relative path and with `inputs`, so that it is sent"
+            raise InputError(f"the repro needs {name}, which a worker lacks", hint)
+    left_out = tuple(sorted({*run.trace.left_out, *(name for name in gaps if not name.startswith(("/", "~")))}))
+    return replace(run, trace=replace(run.trace, left_out=left_out))
 
 
 class _WorkerLost(Exception):

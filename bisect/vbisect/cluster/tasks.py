@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from vbisect import __version__, redaction
+from vbisect.cluster.parcels import place_piece
 from vbisect.environments.upkeep import Upkeep
 from vbisect.errors import MachineError, machine_error
 from vbisect.index.catalog import Catalog
@@ -18,10 +19,11 @@ from vbisect.index.config import Indexes, local_path
 from vbisect.machine import Machine
 from vbisect.model.environment import BuildSettings, Environment
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.repro import InputFile, Repro
+from vbisect.model.repro import Repro
 from vbisect.model.request import Request
 from vbisect.system.cache import Cache, cache_root, write_atomically
 from vbisect.system.processes import Processes
+from vbisect.system.shell import host_variables
 
 
 class Setup(NamedTuple):
@@ -34,6 +36,12 @@ class Setup(NamedTuple):
 
 class _Site:
     def __init__(self, setup: Setup, threads: int) -> None:
+        import dask
+
+        # Dask limits the threads of its own workers through variables, which would reach the repro.
+        for section in ("environ", "pre-spawn-environ"):
+            limits = dask.config.get(f"distributed.nanny.{section}", {})
+            host_variables.update(name for name, value in limits.items() if os.environ.get(name) == str(value))
         redaction.hide_variables({**os.environ, **setup.settings.variables})
         for url in setup.indexes.urls + setup.indexes.find_links:
             redaction.hide_login(url)
@@ -44,11 +52,16 @@ class _Site:
         self.cache.prepare()
         self.exits = contextlib.ExitStack()
         self.exits.enter_context(Upkeep(self.cache, setup.cache_size).visit())
-        self.exits.callback(processes.close)
+        self._is_remote, self._folder = setup.cache_dir is None, self.exits.enter_context(self.cache.scratch())
         self.machine = Machine(processes, self.cache, Catalog(setup.indexes, self.cache), setup.settings, threads)
+        self.exits.callback(self.machine.close)
 
     def parcel(self, digest: str, name: str) -> Path:
         return self.cache.downloads / digest / name
+
+    def users(self, path: str) -> str:
+        """Where a path of the client's is here."""
+        return str(self._folder) + os.path.splitdrive(path)[1]
 
     def localized(self, value: Any) -> Any:
         """With this worker's paths in place of the client's, or of another worker's."""
@@ -60,11 +73,8 @@ class _Site:
         if isinstance(value, Request | Environment):
             wheels = tuple(replace(w, path=str(self.parcel(w.digest, Path(w.path).name))) for w in value.wheels)
             return replace(value, python=self.localized(value.python), wheels=wheels)
-        if isinstance(value, Repro):
-            return replace(value, files=tuple(map(self.localized, value.files)))
-        if isinstance(value, InputFile) and value.content is None:
-            status = (path := self.parcel(value.digest, "input")).stat()
-            return replace(value, source=str(path), stamp=(status.st_size, status.st_mtime_ns))
+        if isinstance(value, Repro) and self._is_remote:
+            return replace(value, folder=self.users(value.folder))
         return value
 
 
@@ -108,5 +118,7 @@ def finish(call_name: str) -> None:
         site.exits.close()
 
 
-def exists(path: str) -> bool:
-    return os.path.exists(path)
+def unpack(message: bytes) -> None:
+    setup, pieces = pickle.loads(message)
+    for piece in pieces:
+        place_piece(piece, _site(setup).users(piece.path))

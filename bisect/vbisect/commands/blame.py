@@ -18,7 +18,6 @@ from vbisect.inquiry.matrix_search import Searched, investigate
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
 from vbisect.model.matrix import MOST_CELLS, PYTHON, Needs, PackageAxis
-from vbisect.model.repro import Repro
 from vbisect.model.requirement import in_force
 from vbisect.packages import Packages
 from vbisect.planning.planner import Planner
@@ -35,7 +34,7 @@ def blame(
 ) -> Iterator[Blamed]:
     """Each side is a lock file, or each is a date."""
     runner.listener.phase("Resolving the two sides")
-    sides = two_sides(planner, question.matrix, good, bad, Repro(question.command).tools)
+    sides = two_sides(planner, question.matrix, good, bad, question.repro.tools)
     changed = sides.good.differences(sides.bad)
     if not changed and sides.good.python == sides.bad.python:
         hint = "check the files or dates; the cause may lie elsewhere"

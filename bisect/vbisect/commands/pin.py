@@ -33,7 +33,7 @@ def pin_command(
     """With `check`, only find out whether the file needs a change."""
     probe = question.probe(question.axes, runner, planner.packages)
     plan = planner.plan(question.matrix, probe.repro)
-    for found in investigate(probe, plan, question.options.effort):
+    for found in investigate(probe, plan, question.effort):
         yield Pinned(found, found.advice, trouble=found.trouble)
     if found.trouble:
         return
@@ -42,7 +42,9 @@ def pin_command(
     wheels = {python: planner.sources.wheels(needs.sources, python) for python in plan.interpreters}
     tester = Tester(probe.repeating(found.search.state.passes_needed), plan, found.search, needs, wheels)
     pinned = _advise(tester, found, file, check)
-    yield _edited(pinned, file, write=write) if file and pinned.advice and pinned.tested else pinned
+    yield pinned  # before the file is touched, since the evidence may yet be retracted
+    if file and pinned.advice and pinned.tested:
+        yield _edited(pinned, file, write=write)
 
 
 def _edited(pinned: Pinned, file: PinFile, *, write: bool) -> Pinned:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from vbisect.judges.exit_status import ExitStatus
 from vbisect.model.matrix import Matrix
-from vbisect.model.options import Effort, Options
+from vbisect.model.options import Effort
+from vbisect.model.repro import Repro
 from vbisect.packages import Packages
-from vbisect.planning.command import make_repro
 from vbisect.probe import Probe
 from vbisect.runner import Runner
 
@@ -15,8 +17,9 @@ from vbisect.runner import Runner
 @dataclass(frozen=True)
 class Question:
     matrix: Matrix
-    command: tuple[str, ...]
-    options: Options
+    repro: Repro
+    effort: Effort
+    confidence: float
 
     @property
     def axes(self) -> list[str]:
@@ -25,9 +28,9 @@ class Question:
     @property
     def line_effort(self) -> Effort:
         """Between two ends that are known to differ, there is nothing for an audit to find."""
-        return "all" if self.options.effort == "all" else "quick"
+        return "all" if self.effort == "all" else "quick"
 
     def probe(self, subjects: Iterable[str], runner: Runner, packages: Packages) -> Probe:
-        repro = make_repro(self.command, dict.fromkeys(subjects), self.matrix, self.options)
+        repro = replace(self.repro, subjects=tuple(dict.fromkeys(subjects)))
         judge = ExitStatus(repro, self.matrix.match)
-        return Probe(repro, judge, runner, packages, self.matrix.repeat, self.options.confidence)
+        return Probe(repro, judge, runner, packages, self.matrix.repeat, self.confidence)

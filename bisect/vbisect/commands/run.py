@@ -11,7 +11,7 @@ from vbisect.runner import Runner
 
 def run(question: Question, planner: Planner, runner: Runner) -> Iterator[Searched]:
     probe = question.probe(question.axes, runner, planner.packages)
-    return investigate(probe, planner.plan(question.matrix, probe.repro), question.options.effort)
+    return investigate(probe, planner.plan(question.matrix, probe.repro), question.effort)
 
 
 def lay_out(question: Question, planner: Planner, runner: Runner) -> Iterator[Plan]:

@@ -40,7 +40,7 @@ class Fix(NamedTuple):
 
 def verify(question: Question, planner: Planner, runner: Runner, fix: Fix) -> Iterator[Verified]:
     fix = _identified(planner, question.matrix, fix)
-    matrix, effort = _with_an_axis(planner, question.matrix, fix), question.options.effort
+    matrix, effort = _with_an_axis(planner, question.matrix, fix), question.effort
     probe = question.probe([*question.axes, fix.name], runner, planner.packages)
     plan = planner.plan(matrix, probe.repro)
     for found in search_plan(probe, plan, effort):

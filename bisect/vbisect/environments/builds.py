@@ -2,23 +2,28 @@
 
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from vbisect.environments import uv_errors
-from vbisect.environments.backend import Backends, backend_for
+from vbisect.environments.backend import Backend, Backends, backend_for
 from vbisect.environments.era import Era
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import BuildSettings, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.request import Request, cutoff_for
+from vbisect.model.requirement import parsed
 from vbisect.redaction import anonymize
 from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.processes import Finished
+from vbisect.system.sandbox import Jail, program_folders
 
 FAILED_BUILD_SECONDS = 3600
+_MOST_ROUNDS = 15
+_NOT_SERVED = re.compile(r"was not found in|No matching distribution found")
+_WANTED = re.compile(r"No solution found when resolving: (.*)|No matching distribution found for (\S+)")
 
 
 def failed_build(label: str, result: Finished, timeout: float) -> Hole:
@@ -59,8 +64,11 @@ class Builder:
             # Today's tools refuse much old code, but those of its day may be too old for a front end.
             for cutoff in [cutoff_for("era", python, [day]), None] if day else [None]:
                 era = Era(Request(python).as_of(cutoff), self._catalog, self._settings.policy)
-                with self._cache.scratch() as scratch:
-                    result = self._backends[backend].build(era, fetch(scratch), scratch / "wheel")
+                with self._cache.scratch() as scratch, self._cache.scratch() as tools:
+                    if self._settings.sandbox:
+                        result = self._build_confined(self._backends[backend], era, fetch(scratch), scratch, tools)
+                    else:
+                        result = self._backends[backend].build(era, fetch(scratch), scratch / "wheel")
                     if result.status == 0:
                         shutil.move(scratch / "wheel", folder)
                 if result.status <= 0 or result.stopped:
@@ -71,7 +79,7 @@ class Builder:
 
     def once(self, label: str, key: str, product: str, make: Callable[[Path], Finished]) -> Path | Hole:
         """The file that `make` leaves in its folder if it succeeds. A failure is remembered for a while."""
-        key = fingerprint(key, self._settings.variables)
+        key = fingerprint(key, self._settings.variables, self._settings.sandbox)
         folder, failure = self._cache.wheels / key, "failed-build-" + fingerprint(key, self._settings.timeout)
         with self._cache.lock(f"build-{key}"):
             if not any(folder.glob(product)):
@@ -87,7 +95,47 @@ class Builder:
                     if uv_errors.DISK_FULL.search(result.output):
                         raise uv_errors.fault(result.output, f"build {label}")
                     self._failed[key] = failed_build(label, result, self._settings.timeout)
-                    self._cache.remember(failure, self._failed[key])
+                    if not _NOT_SERVED.search(result.output):
+                        self._cache.remember(failure, self._failed[key])
                     return self._failed[key]
             folder.touch()
             return next(folder.glob(product))
+
+    def _build_confined(self, backend: Backend, era: Era, source: Path, scratch: Path, tools: Path) -> Finished:
+        """With no network in there, the tools that a build asks for are fetched out here, and it starts again."""
+        python, wanted = era.request.python, list[str]()
+        jail = build_jail(python, scratch, scratch / "tree", [tools, source] if source.is_file() else [tools])
+        for _ in range(_MOST_ROUNDS):
+            result = backend.build_confined(python, source, scratch / "wheel", tools, jail)
+            asked = [
+                text
+                for found in _WANTED.findall(result.output)
+                for text in re.findall("`(.+?)`", found[0]) or [found[1]]
+            ]
+            if not result.status or not (new := [text for text in asked if _is_plain(text) and text not in wanted]):
+                break
+            wanted += new
+            found = backend.resolve(Era(era.request.adding(wanted), self._catalog, self._settings.policy), self)
+            wheels = (
+                [found] if isinstance(found, Hole) else [self.wheel(*each, python) for each in found.packages.items()]
+            )
+            for wheel in wheels:
+                if isinstance(wheel, Hole):
+                    return result._replace(stdout="", stderr=f"a build tool cannot be had: {wheel.reason}")
+                shutil.copyfile(wheel, tools / wheel.name)
+        return result
+
+
+def build_jail(python: Interpreter, scratch: Path, tree: Path, readable: Sequence[Path]) -> Jail:
+    """A checkout borrows its history, which may give it its version."""
+    borrowed = tree / ".git/objects/info/alternates"
+    history = borrowed.read_text(encoding="utf-8").splitlines() if borrowed.exists() else []
+    return Jail([*program_folders(python.path), *history, *readable], [scratch])
+
+
+def _is_plain(text: str) -> bool:
+    """A confined build may ask for a package of the index, but for no URL."""
+    try:
+        return not parsed(text).url
+    except ValueError:
+        return False

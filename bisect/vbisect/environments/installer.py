@@ -1,5 +1,6 @@
 """Installing a resolved set into a new virtual environment."""
 
+import os
 import re
 from pathlib import Path
 
@@ -11,16 +12,53 @@ from vbisect.environments.builds import Builder
 from vbisect.environments.seal import Distribution, distributions
 from vbisect.errors import MachineError
 from vbisect.model.environment import Environment, Hole
+from vbisect.model.fingerprint import fingerprint
+from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.uv import Uv
 
 _BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel).*")
 
 
+class _Unusable(MachineError):
+    pass
+
+
 class Installer:
-    def __init__(self, backends: Backends, builder: Builder, uv: Uv) -> None:
-        self._backends, self._builder, self._uv = backends, builder, uv
+    def __init__(self, backends: Backends, builder: Builder, uv: Uv, cache: Cache) -> None:
+        self._backends, self._builder, self._uv, self._cache = backends, builder, uv, cache
 
     def install(self, environment: Environment, root: Path) -> list[Distribution] | Hole:
+        """uv trusts its cache, from which a cleaner may have taken files. What looks damaged is fetched again."""
+        try:
+            found = self._install(environment, root)
+            damaged = list(environment.packages) if isinstance(found, Hole) else list(self._incomplete(found, root))
+            if isinstance(found, Hole) and not _BROKEN_WHEEL.search(found.reason):
+                return found
+        except (FileNotFoundError, _Unusable):
+            damaged = list(environment.packages)
+        if not damaged:
+            return found
+        self.forget(damaged)
+        remove_tree(root)
+        if not isinstance(found := self._install(environment, root), Hole):
+            for gaps in self._incomplete(found, root).values():
+                self._cache.remember(gaps, True)  # so the wheel itself lacks them
+        return found
+
+    def _incomplete(self, installed: list[Distribution], root: Path) -> dict[str, str]:
+        """The packages that lack files which they list, each with a key for that."""
+        found = {}
+        for each in installed:
+            lost = sorted(
+                path
+                for path in each.files
+                if not path.endswith(".pyc") and not os.path.lexists(f"{root}{os.sep}{path}")
+            )
+            if lost and not self._cache.recall(key := "gaps-" + fingerprint(each.info, ascii(lost)), bool):
+                found[each.name] = key
+        return found
+
+    def _install(self, environment: Environment, root: Path) -> list[Distribution] | Hole:
         backend = self._backends[environment.backend]
         files = {wheel.name: Path(wheel.path) for wheel in environment.wheels}
         for name in backend.wanted_as_files(environment):
@@ -32,7 +70,8 @@ class Installer:
         if result.status:
             if (broken := _BROKEN_WHEEL.search(result.output)) and not uv_errors.DISK_FULL.search(result.output):
                 return Hole("uninstallable", broken[0].strip())
-            raise uv_errors.fault(result.output, "install")
+            fault = uv_errors.fault(result.output, "install")
+            raise _Unusable(fault.message, fault.hint) if "No such file" in result.output else fault
 
         installed = list(distributions(root))
         got = {each.name: Version(each.version.replace("_", "+")).public for each in installed}

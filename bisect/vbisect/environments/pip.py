@@ -3,18 +3,21 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from vbisect.environments import uv_errors
 from vbisect.environments.era import Era
 from vbisect.errors import MachineError
 from vbisect.index.catalog import Catalog
+from vbisect.model.environment import Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import File, Release
+from vbisect.model.requirement import allows, parsed
 from vbisect.system.cache import Cache, remove_tree
-from vbisect.system.processes import Finished, Processes
+from vbisect.system.processes import Finished, Processes, Words
+from vbisect.system.sandbox import Jail, bare_variables
 from vbisect.system.shell import python_of, tool_variables
 from vbisect.system.uv import Uv
 
@@ -44,19 +47,49 @@ class Pip:
             raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
 
     def run(
-        self, era: Era, *arguments: str | Path, variables: Mapping[str, str] = {}, timeout: float = 3600
+        self,
+        era: Era,
+        *arguments: str | Path,
+        build: Callable[[Release], Path | Hole] | None = None,
+        variables: Mapping[str, str] = {},
+        timeout: float = 3600,
     ) -> Finished:
-        """Run pip against an index that holds only what the era may see."""
+        """Run pip against an index that holds only what the era may see.
+
+        pip would run a source release to learn what it needs. With `build`, it is offered a wheel of it instead.
+        """
         from vbisect.index.relay import relay
 
         def visible(name: str) -> list[File]:
             pinned = self._catalog.release(name, era.pins[name]) if name in era.pins else None
             releases: Iterable[Release] = [pinned] if pinned else (r for r in era.releases(name) if not r.yanked)
-            return [file for release in releases if (file := era.fit(release).file)]
+            files = [(release, file) for release in releases if (file := era.fit(release).file)]
+            if build is None:
+                return [file for _, file in files]
+            wheels = [file for _, file in files if file.is_wheel]
+            bounds = [
+                each for each in map(parsed, era.request.requirements + era.request.constraints) if each.name == name
+            ]
+            allowed = [
+                (release, file) for release, file in files if all(allows(each, release.label) for each in bounds)
+            ]
+            if allowed and not allowed[-1][1].is_wheel and isinstance(built := build(allowed[-1][0]), Path):
+                wheels.append(File(built.name, built.as_uri(), ""))
+            return wheels
 
         python = python_of(self._toolbox(era.request.python))
         with relay(self._catalog, visible) as url:
             return self._pip([python, "-m", "pip", *arguments], {**variables, "PIP_INDEX_URL": url}, timeout)
+
+    def confined(
+        self, python: Interpreter, *arguments: str | Path, jail: Jail, variables: Mapping[str, str], timeout: float
+    ) -> Finished:
+        toolbox = self._toolbox(python)
+        env = bare_variables() | {"PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", **variables}
+        command: Words = [python_of(toolbox), "-m", "pip", *arguments]
+        return self._processes.run(
+            command, env=env, cwd=Path(jail.writable[0]), timeout=timeout, jail=jail.showing(toolbox)
+        )
 
     def install(self, python: Interpreter, folder: Path, wheels: list[Path]) -> Finished:
         """pip runs from outside, since some packages call on it at import if they find it."""

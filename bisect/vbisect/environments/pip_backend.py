@@ -13,9 +13,12 @@ from vbisect.environments.builds import Builder, failed_build
 from vbisect.environments.era import Era
 from vbisect.environments.pip import Pip
 from vbisect.model.environment import BuildSettings, Environment, Hole
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.release import Release
 from vbisect.model.requirement import in_force, pins_of
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
+from vbisect.system.sandbox import Jail
 
 _MISSING = re.compile(r"No matching distribution found for (([\w.-]+)\S*)")
 _CONFLICT = re.compile(r"ResolutionImpossible|conflicting dependencies")
@@ -28,7 +31,22 @@ class PipBackend:
         self._pip, self._cache, self._settings = pip, cache, settings
 
     def build(self, era: Era, source: Path, output: Path) -> Finished:
-        return self._run(era, "wheel", "--no-deps", "--wheel-dir", output, source)
+        variables, timeout = self._settings.variables, self._settings.timeout
+        return self._pip.run(era, "wheel", "--no-deps", "-w", output, source, variables=variables, timeout=timeout)
+
+    def build_confined(self, python: Interpreter, source: Path, output: Path, tools: Path, jail: Jail) -> Finished:
+        variables = self._settings.variables | {"PIP_FIND_LINKS": tools.as_uri()}
+        return self._pip.confined(
+            python,
+            "wheel",
+            "--no-deps",
+            "-w",
+            output,
+            source,
+            jail=jail,
+            variables=variables,
+            timeout=self._settings.timeout,
+        )
 
     def wanted_as_files(self, environment: Environment) -> Iterable[str]:
         return environment.from_index
@@ -43,7 +61,7 @@ class PipBackend:
         local = {wheel.name: wheel.version for wheel in request.wheels}
         if request.exact:
             return Resolution({each.name: era.pins[each.name] for each in stated} | local)
-        found = self._download(era, [*request.requirements, *(wheel.path for wheel in request.wheels)])
+        found = self._download(era, builder, [*request.requirements, *(wheel.path for wheel in request.wheels)])
         if not (isinstance(found, Hole) and request.forced):
             return found
         # pip has no overrides: resolve what the forced packages need, leaving out each other.
@@ -59,16 +77,13 @@ class PipBackend:
             extras = [extra for each in stated if each.name == name for extra in each.extras]
             needs += in_force(read_wheel(wheel).requires, request.python, extras)
         others = [str(each).partition(";")[0] for each in needs if each.name not in wheels]
-        found = self._download(era, others) if others else Resolution({})
+        found = self._download(era, builder, others) if others else Resolution({})
         return found if isinstance(found, Hole) else Resolution(found.packages | forced | local, forced=True)
 
-    def _run(self, era: Era, *arguments: str | Path) -> Finished:
-        return self._pip.run(era, *arguments, variables=self._settings.variables, timeout=self._settings.timeout)
-
-    def _download(self, era: Era, requirements: list[str]) -> Resolution | Hole:
+    def _download(self, era: Era, builder: Builder, requirements: list[str]) -> Resolution | Hole:
         preferred = {n: v for n, v in era.request.preferred.items() if n not in era.pins}
         while True:
-            result, packages = self._attempt(era, requirements, pins_of(preferred))
+            result, packages = self._attempt(era, builder, requirements, pins_of(preferred))
             if result.status == 0:
                 return Resolution(packages)
             text = result.output
@@ -79,11 +94,20 @@ class PipBackend:
             elif not (missing and era.extend(canonicalize_name(missing[2]))):
                 return self._explain(era, result)
 
-    def _attempt(self, era: Era, requirements: list[str], extra: Iterable[str]) -> tuple[Finished, dict[str, str]]:
+    def _attempt(
+        self, era: Era, builder: Builder, requirements: list[str], extra: Iterable[str]
+    ) -> tuple[Finished, dict[str, str]]:
+        def build(release: Release) -> Path | Hole:
+            return builder.wheel(release.name, release.label, era.request.python)
+
         with self._cache.scratch() as scratch:
             constraints = scratch / "constraints.txt"
             constraints.write_text("\n".join([*era.request.constraints, *extra]), encoding="utf-8")
-            result = self._run(era, "download", "--dest", scratch / "files", "--constraint", constraints, *requirements)
+            result = self._pip.run(
+                era, "download", "--dest", scratch / "files", "--constraint", constraints, *requirements,
+                build=build if self._settings.sandbox else None,
+                variables=self._settings.variables, timeout=self._settings.timeout,
+            )  # fmt: skip
             files = [_FILE.fullmatch(path.name) for path in scratch.glob("files/*")]
         return result, {canonicalize_name(file[1]): str(Version(file[2])) for file in files if file}
 

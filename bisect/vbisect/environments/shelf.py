@@ -15,11 +15,15 @@ from vbisect.errors import MachineError
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree, write_atomically
+from vbisect.system.shell import executables
+
+_WATCHER = Path(__file__).with_name("watcher.py").read_text(encoding="utf-8")
 
 
 class Inventory(msgspec.Struct):
     manifest: seal.Manifest
     modules: dict[str, list[str]]  # each package's top-level import names
+    commands: dict[str, list[str]] = {}
 
 
 @dataclass
@@ -36,7 +40,7 @@ class Shelf:
 
     @contextlib.contextmanager
     def lend(self, environment: Environment) -> Iterator[Loan | Hole]:
-        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root))
+        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root), _WATCHER)
         root = self._cache.environments / name
         # The marker is away while it is built or used, which exposes a build or a run that was cut short.
         ready, lent = root.with_suffix(".ready"), root.with_suffix(".lent")
@@ -83,6 +87,9 @@ class Shelf:
             remove_tree(root)
             if isinstance(installed := self._installer.install(environment, root), Hole):
                 return installed
+            site = seal.site_packages(root)
+            (site / "_vbisect_watcher.py").write_text(_WATCHER, encoding="utf-8")
+            (site / "_vbisect_watcher.pth").write_text("import _vbisect_watcher\n", encoding="utf-8")
             with self._cache.lock("seal"):
                 manifest, spoilt = seal.seal(root, installed)
             if not spoilt:
@@ -90,7 +97,9 @@ class Shelf:
                 manifest |= bytecode.link_in(
                     self._bytecode(environment), root, set().union(*modules.values()), manifest
                 )
-                return Loan(root, Inventory(manifest, modules), built=True)
+                folder = executables(root).name
+                commands = {d.name: [Path(p).name for p in d.files if os.path.dirname(p) == folder] for d in installed}
+                return Loan(root, Inventory(manifest, modules, commands), built=True)
             self._installer.forget([each.name for each in installed if each.files.intersection(spoilt)])
         raise _tampering()
 

@@ -45,7 +45,7 @@ class Upkeep:
                 yield
         finally:
             (cache.locks / name).unlink(missing_ok=True)
-        if cache.environments.stat().st_mtime_ns == untouched:
+        if cache.environments.stat().st_mtime_ns == untouched and not any(cache.stages.glob("*")):
             return
         # Counting takes seconds, so the growth of the whole disk since the last count stands in for it.
         size, disk = cache.recall(_USAGE, tuple[int, int], _RECOUNT_SECONDS) or (self.most + 1, 0)
@@ -63,7 +63,8 @@ class Upkeep:
                 remove_tree(leftover)
         entries = [path for path in cache.environments.iterdir() if path.is_dir()]
         if alone:  # a running search holds the paths of these
-            entries += [path for home in (cache.wheels, cache.downloads, cache.repositories) for path in home.glob("*")]
+            homes = cache.wheels, cache.downloads, cache.repositories, cache.stages
+            entries += [path for home in homes for path in home.glob("*")]
         is_over = self.usage().size > self.most
         counted: set[int] = set()
         kept, evicted = _size(cache.tools, counted) + _size(cache.facts, counted), set[str]()
@@ -99,7 +100,7 @@ class Upkeep:
             if not is_free:
                 return set()
             packages = set(_inventory(entry.with_suffix(".ready")).modules)
-            for marker in (".ready", ".lent"):
+            for marker in (".ready", ".lent", ".watch"):
                 entry.with_suffix(marker).unlink(missing_ok=True)
             (entry / "ready").unlink(missing_ok=True)
             remove_tree(entry)

@@ -13,9 +13,11 @@ from vbisect.environments.uv_resolver import UvResolver, metadata_settings
 from vbisect.index.catalog import Catalog
 from vbisect.index.config import local_path
 from vbisect.model.environment import BuildSettings, Environment, Hole
+from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
+from vbisect.system.sandbox import Jail
 from vbisect.system.uv import Uv
 
 
@@ -43,6 +45,13 @@ class UvBackend:
             for name, _ in uv_errors.absent_packages(verdict):
                 self._catalog.releases(name)  # raises if a sign-in page hid a build tool
         return result
+
+    def build_confined(self, python: Interpreter, source: Path, output: Path, tools: Path, jail: Jail) -> Finished:
+        return self._uv.confined(
+            "build", "--wheel", "--no-sources", "--python", python.path, "--out-dir", output, source,
+            "--no-index", "--find-links", tools,
+            jail=jail, variables=self._settings.variables, timeout=self._settings.timeout,
+        )  # fmt: skip
 
     def wanted_as_files(self, environment: Environment) -> Iterable[str]:
         return environment.built

@@ -15,7 +15,7 @@ _PASSING = re.compile(
     r"|network (was|connectivity is) disabled|needs to be downloaded|error sending request"
     r"|Hash mismatch|invalid package format|os error \d+"
 )
-DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|not enough space on the disk")
+DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|not enough space on the disk|disk is full")
 _NOT_TO_BE_HAD = re.compile(
     r"no usable wheels|no wheels with|no source distribution|(requires|depends on) Python|Python version"
     r"|there (is|are) no versions? of|was not found in|invalid metadata"

@@ -21,7 +21,7 @@ from vbisect.model.release import BuildPolicy
 
 KEYS = (
     "python", "with", "constraints", "resolve", "timeout", "repeat", "requirements", "inputs", "match",
-    "known-bad", "exclude", "build", "force", "packages", "env",
+    "known-bad", "exclude", "build", "force", "sandbox", "packages", "env",
 )  # fmt: skip
 _AXIS_KEYS = ("versions", "prereleases", "step", "extras")
 _STEPS = ("major", "minor", "patch", "all")
@@ -86,7 +86,7 @@ def _axes(packages: Setting) -> Iterator[PackageAxis]:
             raise setting.error(f"`{name}` is listed twice", "put all its versions in one list")
         seen.add(name)
         if name in (PYTHON, "with", "resolve", "known-bad", "exclude", "constraints", "requirements") or (
-            name in ("timeout", "repeat", "force", "match", "inputs")
+            name in ("timeout", "repeat", "force", "sandbox", "match", "inputs")
             and not re.search(r"\d\.\d|[*<>=]", str(setting.value))
         ):
             raise setting.error(f"`{name}` is a setting, not a package", "move this line above [packages]")
@@ -227,4 +227,5 @@ _READERS: dict[str, Any] = {
     "exclude": lambda setting: tuple(map(_selection, setting.each())),
     "build": _build,
     "force": Setting.boolean,
+    "sandbox": Setting.boolean,
 }

@@ -42,8 +42,15 @@ class Catalog:
             if name not in self._listings:
                 key = "releases-" + fingerprint(self.key, name)
                 age = float("inf") if self.indexes.offline else 0 if self.indexes.refresh else LISTING_SECONDS
+                if not self.indexes.offline and self._cache.recall(key, tuple[()]) == ():
+                    age = 0  # a 404 may pass
                 self._listings[name] = self._cache.known(key, list[Release], lambda: self._list(name), age)
             return self._listings[name]
+
+    @property
+    def absent(self) -> set[str]:
+        """The packages that were asked for in vain."""
+        return {name for name, releases in list(self._listings.items()) if not releases}
 
     def release(self, name: str, version: str) -> Release | None:
         wanted, releases = Version(version), self.releases(name)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from vbisect.inquiry.scanning import passes_needed
+from vbisect.judges.cautions import stand_in
 from vbisect.judges.observation import Observation
 from vbisect.model.environment import Environment
 from vbisect.model.interpreter import Interpreter
@@ -24,7 +25,7 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
     if failing.outcome.passed:
         failing = probe.test(bad, confirming_runs(failing.tally.seconds))
     passes = passes_needed(probe, failing) if failing.outcome.failed else 1
-    passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.observe(bad)
+    passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.test(bad)
     return Ends(passing, failing, passes, (good.python, bad.python), _trouble(passing, failing))
 
 
@@ -32,6 +33,8 @@ def _trouble(good: Observation, bad: Observation) -> str:
     for label, seen in (("good", good), ("bad", bad)):
         if seen.outcome.is_hole:
             return f"the {label} side cannot run: {seen.reason}"
+    if foreign := stand_in([good, bad]):
+        return foreign
     if good.outcome.failed:
         return "the good side fails" + (", and the bad side passes; swap them" if bad.outcome.passed else " too")
     if bad.outcome.passed:

@@ -11,6 +11,7 @@ from vbisect.inquiry.boundaries import boundary_of
 from vbisect.inquiry.diagnosis import diagnoses
 from vbisect.inquiry.grid_search import Search, Space, explore
 from vbisect.inquiry.pointers import commits_command, project_links
+from vbisect.judges.cautions import stand_in
 from vbisect.model.findings import Boundary, Diagnosis
 from vbisect.model.options import Effort
 from vbisect.model.outcome import PASS
@@ -49,6 +50,8 @@ class Searched:
         outcomes = {tally.outcome for tally in self.search.evidence.values()}
         if all(outcome.is_hole for outcome in outcomes):
             return "nothing could run"
+        if foreign := stand_in(self.search.observations.values()):
+            return foreign
         if self.search.state.known_bad_passed:
             return "the known-bad cell passes, so the repro does not show the bug here; --all runs the rest anyway"
         if self.plan.matrix.match and not any(outcome.failed for outcome in outcomes - self.search.ignored):
@@ -71,8 +74,14 @@ def explain(probe: Probe, found: Searched) -> Iterator[Searched]:
     yield (found := dataclasses.replace(found, frames=crash_frames(probe, search)))
     if PASS not in search.state.regions:
         probe.listener.phase("Nothing passes; looking for the cause")
+        for cell in {tally.outcome: cell for cell, tally in sorted(search.evidence.items())}.values():
+            probe.test(found.plan.request(cell))  # alone, in case the runs only failed each other
         found = dataclasses.replace(found, diagnoses=diagnoses(probe.repeating(1), found.plan, search))
-    advice = () if search.state.known_bad_passed else tuple(advice_for(probe, search, found.boundaries))
+    advice = (
+        ()
+        if search.state.known_bad_passed or stand_in(search.observations.values())
+        else tuple(advice_for(probe, search, found.boundaries))
+    )
     sides = [(search.observations[edge.after], boundary) for edge, boundary in zip(edges, found.boundaries)]
     links = {name: urls for after, b in sides for name, urls in project_links(probe, after, b.culprits).items()}
     turns = [side for change in ("breaks", "recovers") for side in sides if side[1].change == change]

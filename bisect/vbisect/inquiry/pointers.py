@@ -61,6 +61,8 @@ def commits_command(
     words += [f"--env={name}={value}" for name, value in repro.variables.items() if not is_secret_name(name)]
     if repro.timeout != Matrix().timeout:
         words += ["--timeout", f"{repro.timeout:g}"]
+    if repro.sandbox:
+        words.append("--sandbox")
     if probe.passes > 1:
         words += ["--repeat", str(probe.passes)]
     is_plain = repro.script is not None and len(repro.command) == 2

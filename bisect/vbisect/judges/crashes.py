@@ -1,7 +1,7 @@
 """Deaths by signal, including those that a shell or a library's handler hides."""
 
-import os
 import re
+from collections.abc import Callable
 
 from vbisect.model.repro import Repro, Run
 
@@ -38,20 +38,19 @@ def signal_of(run: Run, repro: Repro) -> str:
     return "" if repro.is_python else _BY_NUMBER.get(run.status - 128, "")
 
 
-def stack(run: Run) -> list[tuple[str, int, str]]:
+def stack(stderr: str) -> list[tuple[str, int, str]]:
     """File, line and function of each Python frame, innermost first."""
-    if crashed := _CRASHED_THREAD.search(run.stderr):
+    if crashed := _CRASHED_THREAD.search(stderr):
         frames = _FRAME.findall(crashed[1])
     else:
-        frames = _FRAME.findall(run.stderr.rpartition("Traceback (most recent call last):")[2])[::-1]
+        frames = _FRAME.findall(stderr.rpartition("Traceback (most recent call last):")[2])[::-1]
     return [(path, int(line), function) for path, line, function in frames]
 
 
-def site(run: Run, repro: Repro) -> str:
-    """The line of the repro at which it died, as text: line numbers shift with every edit."""
-    sources = {os.path.normpath(file.path): file.content for file in repro.files}
-    for path, number, _ in stack(run):
-        source = (sources.get(os.path.normpath(path)) or b"").decode("utf-8-sig", errors="replace")
+def site(stderr: str, users_file: Callable[[str], bytes]) -> str:
+    """The user's line at which it died, as text: line numbers shift with every edit."""
+    for path, number, _ in stack(stderr):
+        source = users_file(path).decode("utf-8-sig", errors="replace")
         lines = [line.strip()[:100] for line in re.split(r"\r\n|\r|\n", source)]
         if source and 0 < number <= len(lines):
             text = lines[number - 1]

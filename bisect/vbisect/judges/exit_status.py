@@ -33,8 +33,7 @@ def classify(run: Run, repro: Repro) -> Outcome:
     if run.status == 0:
         return PASS
     if signal := crashes.signal_of(run, repro):
-        site = crashes.site(run, repro)
-        return Outcome("crash", f"{signal} at `{site}`" if site else signal)
+        return Outcome("crash", f"{signal} at `{run.site}`" if run.site else signal)
     return Outcome("fail", signatures.of_failure(run))
 
 

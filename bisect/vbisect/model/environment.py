@@ -98,3 +98,4 @@ class BuildSettings(msgspec.Struct, frozen=True):
     variables: dict[str, str] = {}
     timeout: float = 600
     backend: BackendName = "uv"
+    sandbox: bool = False

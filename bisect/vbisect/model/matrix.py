@@ -64,5 +64,6 @@ class Matrix:
     exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
     build: BuildPolicy = field(default_factory=BuildPolicy)
     force: bool = False
+    sandbox: bool = False
     env: dict[str, str] = field(default_factory=dict)
     places: dict[str, str] = field(default_factory=dict, compare=False)  # where each key was set

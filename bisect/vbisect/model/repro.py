@@ -7,40 +7,33 @@ import msgspec
 from vbisect.model.fingerprint import fingerprint
 
 
-class InputFile(msgspec.Struct, frozen=True):
-    path: str  # relative to the run's working folder, with forward slashes
-    source: str
-    digest: str
-    stamp: tuple[int, int]  # size and modification time when it was read
-    executable: bool = False
-    content: bytes | None = None  # of small files, so that edits during a search do not reach it
+class Script(msgspec.Struct, frozen=True):
+    path: str  # as the command names it
+    content: bytes
 
 
 class Repro(msgspec.Struct, frozen=True):
     command: tuple[str, ...]  # a script is ("python", path, *arguments)
-    files: tuple[InputFile, ...] = ()
-    folders: tuple[str, ...] = ()  # to create, even if empty
-    outside: tuple[str, ...] = ()  # absolute paths that it names
-    parents: tuple[str, ...] = ()  # the names of the folders that `..` must be able to climb
-    subjects: tuple[str, ...] = ()  # packages that no local file may stand in for
+    script: Script | None = None
+    folder: str = ""  # where the user started it
+    nearby: tuple[str, ...] = ()  # paths outside the folder that a run gets copies of too, relative to it
+    inputs: tuple[str, ...] = ()  # paths that count as read, and are copied whatever their size
+    outputs: tuple[str, ...] = ()  # reports about to be written, which are no input
+    subjects: tuple[str, ...] = ()  # packages that nothing outside the cell may stand in for
+    withheld: tuple[str, ...] = ()  # their commands, which the user's PATH must not supply
     variables: dict[str, str] = {}
+    sandbox: bool = False
     timeout: float = 120
     max_memory: int | None = None
 
     @property
     def key(self) -> str:
-        """Limits are left out: `Run.holds_for` decides when they matter."""
-        files = [(file.path, file.digest, file.executable) for file in self.files]
-        return fingerprint(self.command, files, self.folders, self.subjects, self.variables)
+        """Files and limits are left out: each run says which of them mattered to it."""
+        return fingerprint(self.command, self.script, self.inputs, self.subjects, self.variables, self.sandbox)
 
     @property
     def is_python(self) -> bool:
         return os.path.basename(self.command[0]).startswith("python")
-
-    @property
-    def script(self) -> InputFile | None:
-        named = [os.path.normpath(word).replace(os.sep, "/") for word in self.command[1:2] if self.is_python]
-        return next((file for file in self.files if file.path in named), None)
 
     @property
     def is_pytest(self) -> bool:
@@ -60,6 +53,20 @@ class TestResults(msgspec.Struct, frozen=True):
     failed: tuple[tuple[str, str], ...] = ()  # each test's name and error
 
 
+class Trace(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a run had to do with things outside its cell."""
+
+    facts: dict[str, str] = {}  # what it asked of the user's files and variables, and the answers
+    left_out: tuple[str, ...] = ()  # files of the user's that it looked for, and was not given
+    wrote: tuple[str, ...] = ()  # real files
+    foreign: dict[str, str] = {}  # modules under test that came from elsewhere, and from where
+    other_pythons: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()  # of the packages under test
+    unused: bool = False  # it was not seen to use any of those packages
+    linked: bool = False  # its folder was too large to copy whole
+    cramped: bool = False  # it failed with little room on the disk
+
+
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     """An observation, as stored. Its outcome is derived when it is read."""
 
@@ -72,7 +79,10 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     stdout: str = ""
     stderr: str = ""
     tests: TestResults | None = None
-    outside: dict[str, str] = {}  # digests of the files named by absolute path that it left unchanged
+    outside: dict[str, str] = {}  # only in runs from before `trace`, which are kept but not reused
+    site: str = ""  # the user's line at which it died
+    alone: bool = False  # no other run went on meanwhile
+    trace: Trace = Trace()
 
     def __hash__(self) -> int:
         return hash((self.status, self.seconds, self.stdout, self.stderr))

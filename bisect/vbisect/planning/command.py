@@ -1,18 +1,18 @@
-"""From the user's command to a repro with all its files."""
+"""From the user's command to a repro."""
 
+import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from vbisect.errors import InputError
-from vbisect.formats.text import missing_file
+from vbisect.formats.text import missing_file, read_bytes
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import Options
-from vbisect.model.repro import Repro
-from vbisect.runs.inputs import Inputs
+from vbisect.model.repro import Repro, Script
 
 _IN_EVERY_CELL = re.compile(r"python[\d.]*|pytest|py\.test")
 
@@ -54,22 +54,24 @@ def _relative(word: str) -> str:
     return word
 
 
-def make_repro(command: Sequence[str], subjects: Iterable[str], matrix: Matrix, options: Options) -> Repro:
-    bare = Repro(
-        tuple(command), subjects=tuple(subjects), variables=matrix.env,
-        timeout=matrix.timeout, max_memory=options.max_memory,
-    )  # fmt: skip
-    return _with_files(bare, inputs_of(bare, matrix.inputs, options.outputs))
-
-
-def inputs_of(repro: Repro, patterns: Sequence[str], outputs: Sequence[Path]) -> Inputs:
-    inputs = Inputs(repro.subjects, outputs)
-    inputs.collect(repro, patterns)
-    return inputs
-
-
-def _with_files(repro: Repro, inputs: Inputs) -> Repro:
-    climbs = max((path.split("/").count("..") for path in (*inputs.files, *inputs.folders)), default=0)
-    files, folders = tuple(file for _, file in sorted(inputs.files.items())), tuple(sorted(inputs.folders - {"."}))
-    parents = Path.cwd().parts[-climbs:] if climbs else ()
-    return replace(repro, files=files, folders=folders, outside=tuple(sorted(inputs.outside)), parents=parents)
+def make_repro(command: tuple[str, ...], matrix: Matrix, options: Options) -> Repro:
+    repro = Repro(command, folder=os.getcwd())
+    path = command[1] if repro.is_python and command[1:] and os.path.isfile(command[1]) else ""
+    script = Script(path, read_bytes(Path(path))) if path else None
+    named = [word.partition("::")[0] for word in command if os.path.exists(word.partition("::")[0])]
+    nearby = [os.path.relpath(word) for word in named if not os.path.isabs(word)]
+    if not matrix.sandbox:  # where a stranger's text must not choose what it gets to see
+        nearby += [os.path.dirname(each) for each in nearby if os.path.isfile(each)]
+        nearby += re.findall(r"(?<![\w./])(?:\.\./)+[\w.@+-]+", os.fsdecode(script.content) if script else "")
+    inputs = {os.path.relpath(found) for pattern in matrix.inputs for found in glob.glob(pattern, recursive=True)}
+    return replace(
+        repro,
+        script=script,
+        nearby=tuple(sorted({each for each in nearby if each.startswith("..") and os.path.exists(each)})),
+        inputs=tuple(sorted(inputs)),
+        outputs=tuple(map(os.path.relpath, options.outputs)),
+        variables=matrix.env,
+        sandbox=matrix.sandbox,
+        timeout=matrix.timeout,
+        max_memory=options.max_memory,
+    )

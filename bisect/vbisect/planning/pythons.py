@@ -60,11 +60,10 @@ class Pythons:
 
     def syntax_error(self, repro: Repro | None, python: Interpreter) -> str:
         script = repro and repro.script
-        if not script or script.content is None:
+        if not script:
             return ""
-        key = "syntax-" + fingerprint(script.digest, python.identity)
-        source = script.content
-        return self._cache.known(key, str, lambda: self._worker.syntax_error(source, python))
+        key = "syntax-" + fingerprint(script.content, python.identity)
+        return self._cache.known(key, str, lambda: self._worker.syntax_error(script.content, python))
 
     def _require_parsable(self, repro: Repro | None, pythons: list[Interpreter]) -> None:
         if repro and repro.script and all(self.syntax_error(repro, python) for python in pythons):

@@ -85,7 +85,7 @@ class Sources:
         def make(home: Path) -> Finished:
             # Built where it stays, since a program may remember the path of its libraries.
             home.mkdir()
-            result = self._machine.build_in(held, command, repository.check_out(commit, home / "tree") / folder)
+            result = self._machine.build_in(held, command, repository.check_out(commit, home / "tree"), folder)
             if result.status == 0:
                 (home / "ready").touch()
             return result

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from vbisect.inquiry.grid_search import Search
 from vbisect.judges import crashes
+from vbisect.judges.cautions import stand_in
 from vbisect.judges.observation import Observation
 from vbisect.model.findings import CellResult, Detail
 from vbisect.model.outcome import UNKNOWN, Kind, Outcome
@@ -63,7 +64,7 @@ def cell_result(
 ) -> CellResult:
     detail, environment, run = None, seen.environment, seen.run
     if environment and run:
-        stack = crashes.stack(run) if seen.outcome.failed else []
+        stack = crashes.stack(run.stderr) if seen.outcome.failed else []
         detail = Detail(
             python=environment.python.version,
             packages=environment.packages,
@@ -85,6 +86,7 @@ def cell_warnings(observations: Iterable[Observation]) -> list[str]:
     warnings: list[str] = []
     for seen in observations:
         warnings += seen.environment.warnings if seen.environment else ()
+        warnings += filter(None, [stand_in([seen])])
         if seen.run and seen.outcome.passed and re.search(r"(?m)^Fatal Python error", seen.run.stderr):
             warnings.append("a child process crashed while the repro exited 0; have it check its children")
     return list(dict.fromkeys(warnings))

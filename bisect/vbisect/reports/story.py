@@ -75,6 +75,8 @@ class Story(Notation):
     def caveats(self) -> Iterator[Statement]:
         findings = self.findings
         yield from (Statement("Note", note) for note in findings.notes)
+        if reused := findings.stats.reused:
+            yield Statement("Reused", f"{reused:,} stored runs, whose inputs are as they were; --rerun runs them again")
         yield from _at_most(_MOST_WARNINGS, [Statement("Warning", text) for text in findings.warnings])
         reasons: dict[str, dict[str, None]] = {}
         for cell in findings.cells:

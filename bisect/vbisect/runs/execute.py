@@ -1,59 +1,91 @@
 """Run the repro once, and record what happened."""
 
 import errno
+import math
+import os
 import shlex
 import shutil
 import signal
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from vbisect.environments.uv_errors import DISK_FULL
 from vbisect.errors import InputError, MachineError
+from vbisect.judges import crashes
 from vbisect.model.repro import Repro, Run, TestResults
-from vbisect.runs.files import digest_of
+from vbisect.redaction import anonymize
+from vbisect.runs.facts import Facts
 from vbisect.runs.launch import Launch
-from vbisect.system.processes import Processes
+from vbisect.runs.stage import Stage
+from vbisect.runs.tracing import Tracer
+from vbisect.system.processes import Finished, Processes
 
 OUTPUT_LIMIT = 64 * 1024  # per stream
-_NEARLY_FULL = 64 * 1024 * 1024
+_FULL, _NEARLY_FULL = 1 << 20, 64 << 20
 
 
-def execute(repro: Repro, launch: Launch, processes: Processes) -> Run:
+def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) -> tuple[Run, set[str]]:
+    """Also returns the user's folders from which it imported what is under test."""
     if launch.argv is None:
-        return Run(127, 0, repro.timeout, stopped="missing")
+        return Run(127, 0, repro.timeout, stopped="missing"), set()
     variables, junit = dict(launch.variables), launch.scratch / "junit.xml"
     # A variable reaches pytest behind a wrapper script too.
-    options = f"--junitxml={shlex.quote(str(junit))} --rootdir=. --confcutdir={shlex.quote(str(launch.scratch))}"
-    variables["PYTEST_ADDOPTS"] = f"{options} {variables.get('PYTEST_ADDOPTS', '')}"
-    (launch.scratch / "pytest.ini").touch()  # ends pytest's climb in search of settings
-    before = {path: digest_of(path) for path in repro.outside}
+    variables["PYTEST_ADDOPTS"] = f"--junitxml={shlex.quote(str(junit))} {variables.get('PYTEST_ADDOPTS', '')}"
+    tracer, disks = Tracer(repro, launch, facts), [launch.stage.root, variables["TMPDIR"]]
     try:
         finished = processes.run(
-            launch.argv, env=variables, cwd=launch.folder,
-            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT,
+            launch.argv, env=variables, cwd=launch.stage.folder, jail=launch.jail,
+            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT, disks=disks,
         )  # fmt: skip
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC):
             raise
         hint = "a script needs `chmod +x` and a `#!` line, or its interpreter in front of it"
         raise InputError(f"cannot start `{repro.command[0]}`: {error.strerror}", hint) from error
-    if finished.status and DISK_FULL.search(finished.output):
-        for folder in (launch.scratch, tempfile.gettempdir()):
-            if shutil.disk_usage(folder).free < _NEARLY_FULL:
-                raise MachineError(f"the disk of {folder} filled up during a run", "make room, and run again")
-    return Run(
+    notes = os.fsdecode(launch.log.read_bytes().partition(b"\n")[2]).split("\0")
+    stdout, stderr = launch.scrub(finished.stdout), launch.scrub(finished.stderr)
+    trace = tracer.trace(notes, finished.output if finished.status else "")
+    room = _room(finished, [os.path.dirname(note[1:]) for note in notes if note.startswith("w")])
+    run = Run(
         status=finished.status,
         seconds=round(finished.seconds, 3),
         timeout=repro.timeout,
         max_memory=repro.max_memory,
         signal=_signal_name(-finished.status) if finished.status < 0 else "",
         stopped=finished.stopped,
-        stdout=launch.scrub(finished.stdout),
-        stderr=launch.scrub(finished.stderr),
+        stdout=stdout,
+        stderr=stderr,
         tests=_test_results(junit, launch) if junit.exists() else None,
-        # A file that changed meanwhile is the repro's output, such as a log, and no input.
-        outside={path: digest for path, digest in before.items() if digest_of(path) == digest},
+        site=anonymize(crashes.site(finished.stderr, lambda path: _source(path, launch.stage)))
+        if finished.status
+        else "",
+        trace=replace(trace, cramped=room < _NEARLY_FULL),
     )
+    origins = [
+        (name, launch.stage.outside(os.path.normpath(origin))) for name, origin in tracer.stand_ins(notes).items()
+    ]
+    return run, {path.rpartition(os.sep + name.replace(".", os.sep))[0] for name, path in origins if path}
+
+
+def _room(finished: Finished, written: Iterable[str]) -> float:
+    """The least that a failed run had on any disk. A failure on a full one says nothing of the packages."""
+    if not finished.status:
+        return math.inf
+    room = min([finished.room, *(shutil.disk_usage(each).free for each in set(written) if _is_on_a_disk(each))])
+    if room < _FULL or (room < _NEARLY_FULL and DISK_FULL.search(finished.output)):
+        raise MachineError("the disk filled up during a run", "make room, and run again; nothing of it was stored")
+    return room
+
+
+def _is_on_a_disk(folder: str) -> bool:
+    return os.access(folder, os.W_OK) and not folder.startswith(("/dev", "/proc", "/sys"))
+
+
+def _source(path: str, stage: Stage) -> bytes:
+    original = stage.snapshot.absolute(stage.outside(os.path.normpath(path)) or path)
+    return Path(original).read_bytes() if original in stage.snapshot.files and os.path.isfile(original) else b""
 
 
 def _signal_name(number: int) -> str:

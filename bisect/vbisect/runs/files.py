@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-MOST_FILES = 2000  # in one folder that a repro merely mentions
+MOST_FILES = 2000  # that stand for a folder which a repro merely names
 _NEVER_INPUT = {"__pycache__", "node_modules"}
 _OUR_REPORT = re.compile(rb'\{\s*"schema": ?\d+,\s*"complete"|<!-- vbisect|<!doctype html>\s*<!-- vbisect')
 

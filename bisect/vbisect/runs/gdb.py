@@ -7,6 +7,7 @@ import shutil
 from vbisect.model.repro import Repro
 from vbisect.runs.launch import Launch
 from vbisect.system.processes import Processes
+from vbisect.system.sandbox import program_folders
 
 _FRAME = re.compile(r"^#\d+ +0x(\w+) in (.+?) \(", re.MULTILINE)
 _LIBRARY = re.compile(r"^0x(\w+) +0x(\w+) +(?:Yes|No)(?: \(\*\))? +(.+)$", re.MULTILINE)
@@ -35,7 +36,8 @@ def native_frames(repro: Repro, launch: Launch, processes: Processes) -> tuple[s
     finished = processes.run(
         [gdb, "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set auto-load off",
          *(word for command in commands for word in ("-ex", command)), "--args", *argv],
-        env=launch.variables | {"SHELL": "/bin/sh"}, cwd=launch.folder,
+        env=launch.variables | {"SHELL": "/bin/sh"}, cwd=launch.stage.folder,
+        jail=launch.jail and launch.jail.showing(*program_folders(gdb)),
         timeout=2 * repro.timeout + 30, memory=repro.max_memory and repro.max_memory + (1 << 30), limit=1 << 18,
     )  # fmt: skip
     report = finished.stdout.rpartition("received signal")[2]

@@ -5,30 +5,51 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from vbisect.environments.seal import site_packages
 from vbisect.environments.shelf import Loan
+from vbisect.errors import InputError
 from vbisect.model.environment import Environment
 from vbisect.model.repro import Repro
 from vbisect.redaction import anonymize
-from vbisect.runs.stage import stage
-from vbisect.system.cache import Cache, remove_tree
+from vbisect.runs.shadows import NEVER_UNDER_TEST, lay_tree_over, shadows, stale_metadata
+from vbisect.runs.stage import Stage, remove
+from vbisect.system.cache import Cache
+from vbisect.system.sandbox import Jail, bare_variables, program_folders
 from vbisect.system.shell import executables, neutral_variables, python_of
+
+_WATCHER_FRAME = re.compile(r'(?m)^ *File ".*_vbisect_watcher\.py", line .*\n(?: {4}.*\n)*')
 
 
 @dataclass(frozen=True)
 class Launch:
     argv: list[str] | None  # None if the cell has no such command
-    folder: Path
+    root: Path  # of the environment
+    stage: Stage
     scratch: Path
     variables: dict[str, str]
     aliases: dict[str, str]
+    modules: set[str]  # of the packages under test
+    commands: set[str]
+    hidden: set[str]  # the user's files that would be imported in their place
+    private: tuple[str, ...]  # folders that hold nothing of the user's
+    jail: Jail | None
+
+    @property
+    def log(self) -> Path:
+        return Path(f"{self.root}.watch")
+
+    def is_own(self, program: str) -> bool:
+        return program.startswith(str(self.root)) or (
+            os.sep not in program and (executables(self.root) / program).exists()
+        )
 
     def scrub(self, text: str) -> str:
         """Output without this machine's paths and secrets."""
+        text = _WATCHER_FRAME.sub("", text)
         for path in sorted(self.aliases, key=len, reverse=True):
             text = text.replace(path, self.aliases[path])
         return anonymize(text)
@@ -40,38 +61,82 @@ def activated(root: Path, variables: dict[str, str]) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def prepare(repro: Repro, loan: Loan, environment: Environment, cache: Cache) -> Iterator[Launch]:
+def prepare(
+    repro: Repro, loan: Loan, environment: Environment, stage: Stage, roots: Iterable[str], cache: Cache
+) -> Iterator[Launch]:
+    """`roots` are the user's folders that modules are imported from."""
     # In the system's folder, because the path of a Unix socket made in there must be short.
-    temporary = Path(tempfile.mkdtemp(prefix="vb"))
-    try:
-        with cache.scratch() as scratch:
-            modules = {module for name in repro.subjects for module in loan.inventory.modules.get(name, ())}
-            folder = stage(repro, scratch / "work", modules, environment.tree)
-            variables = activated(
-                loan.root,
-                neutral_variables()
-                | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
-                | {"PWD": str(folder), "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
-                | {"LIBC_FATAL_STDERR_": "1"}
-                | repro.variables,
+    with tempfile.TemporaryDirectory(prefix="vb", ignore_cleanup_errors=True) as temporary, cache.scratch() as scratch:
+        folder, inventory = stage.folder, loan.inventory
+        modules = {module for name in repro.subjects for module in inventory.modules.get(name, ())} - NEVER_UNDER_TEST
+        hidden = _set_stage(repro, stage, roots, site_packages(loan.root), modules, environment.tree)
+        inherited = bare_variables() if repro.sandbox else neutral_variables()
+        inherited["PATH"] = _path_without(repro.withheld, inherited["PATH"], scratch)
+        variables = activated(
+            loan.root,
+            inherited
+            | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary)
+            | {"PWD": str(folder), "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "LIBC_FATAL_STDERR_": "1"}
+            | repro.variables,
+        )
+        if environment.tree:
+            variables["PATH"] = os.pathsep.join([str(folder / "bin"), str(folder), variables["PATH"]])
+        aliases = {
+            f"{site_packages(loan.root)}{os.sep}": f"<site-packages>{os.sep}",
+            str(loan.root): "<env>",
+            str(Path(environment.python.path).parent.parent / "lib/python"): "<python>/lib/python",
+            temporary: "<tmp>",
+            str(cache.root): "<cache>",
+            stage.root: "",
+            f"{folder.parent}{os.sep}": f"..{os.sep}",
+            f"{folder}{os.sep}": "",
+            str(folder): ".",
+        }
+        program = _find_program(repro.command[0], loan.root, folder, variables["PATH"])
+        log = Path(f"{loan.root}.watch")
+        log.write_text(" ".join(modules) + "\n", encoding="utf-8")
+        readable = [loan.root, *program_folders(environment.python.path), Path(environment.tree or loan.root)]
+        try:
+            yield Launch(
+                argv=[program, *repro.command[1:]] if program else None,
+                root=loan.root, stage=stage, scratch=scratch,
+                variables=variables, aliases=aliases, modules=modules, hidden=hidden,
+                commands={command for name in repro.subjects for command in inventory.commands.get(name, ())},
+                private=(temporary + os.sep, str(cache.workshop) + os.sep),
+                jail=Jail(readable, [stage.root, temporary, scratch, log]) if repro.sandbox else None,
+            )  # fmt: skip
+        finally:
+            log.unlink(missing_ok=True)
+
+
+def _set_stage(repro: Repro, stage: Stage, roots: Iterable[str], site: Path, modules: set[str], tree: str) -> set[str]:
+    snapshot, hidden = stage.snapshot, set[str]()
+    scripts = repro.command[1:2] if repro.script or repro.command[0] in ("sh", "bash") else ()
+    keep = {snapshot.absolute(path) for path in scripts}
+    if tree:
+        lay_tree_over(stage, tree, keep)
+    for root in map(snapshot.absolute, roots):
+        hidden.update(shadows(snapshot, root, site, modules), stale_metadata(snapshot, root, repro.subjects))
+    for path in hidden:
+        if path in keep:
+            raise InputError(
+                f"it would be imported in place of the package `{Path(path).stem}`", "rename it", scripts[0]
             )
-            if environment.tree:
-                variables["PATH"] = os.pathsep.join([str(folder / "bin"), str(folder), variables["PATH"]])
-            aliases = {
-                f"{site_packages(loan.root)}{os.sep}": f"<site-packages>{os.sep}",
-                str(loan.root): "<env>",
-                str(Path(environment.python.path).parent.parent / "lib/python"): "<python>/lib/python",
-                str(temporary): "<tmp>",
-                str(cache.root): "<cache>",
-                str(folder): ".",
-            }
-            for climbed, parent in enumerate([folder, *folder.parents][: len(repro.parents) + 1]):
-                aliases[f"{parent}{os.sep}"] = f"..{os.sep}" * climbed
-            program = _find_program(repro.command[0], loan.root, folder, variables["PATH"])
-            argv = [program, *repro.command[1:]] if program else None
-            yield Launch(argv, folder, scratch, variables, aliases)
-    finally:
-        remove_tree(temporary)
+        remove(stage.inside(path))
+    stage.opened()  # none of this was the run's doing
+    return hidden
+
+
+def _path_without(commands: Collection[str], path: str, scratch: Path) -> str:
+    """A folder that has one of the commands gives way to links to all else in it."""
+    folders = path.split(os.pathsep)
+    for number, folder in enumerate(folders):
+        if any(os.path.exists(os.path.join(folder, command)) for command in commands):
+            (rest := scratch / f"path-{number}").mkdir()
+            for name in set(os.listdir(folder)).difference(commands):
+                (rest / name).symlink_to(os.path.join(folder, name))
+            folders[number] = str(rest)
+    return os.pathsep.join(folders)
 
 
 def _find_program(word: str, root: Path, folder: Path, path: str) -> str | None:

@@ -1,65 +1,145 @@
-"""A run's working folder: fresh copies of the repro's files, laid out as the user has them."""
+"""A run's copy of the user's folder. It is made once, and put right after each run, which costs only what changed."""
 
+import contextlib
+import itertools
 import os
 import shutil
-from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from pathlib import Path
 
-from vbisect.errors import InputError
-from vbisect.model.repro import InputFile, Repro
+import msgspec
 
+from vbisect.model.fingerprint import fingerprint
+from vbisect.runs.snapshot import Room, Snapshot, Stamp
+from vbisect.runs.touches import Touches
+from vbisect.system.cache import Cache, remove_tree, write_atomically
 
-def stage(repro: Repro, root: Path, modules: Collection[str], tree: str = "") -> Path:
-    """Returns the working folder. Local code that would be imported in place of `modules` stays away."""
-    folder = root.joinpath(*repro.parents)
-    if tree:
-        shutil.copytree(tree, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-    for name in (".", *repro.folders):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    paths = {file.path for file in repro.files}
-    named = {os.path.normpath(word.partition("::")[0]) for word in repro.command}
-    for file in repro.files:
-        if tree and _is_the_commits(file, repro, folder):
-            continue
-        if (module := _shadowed(file.path, paths, modules)) and os.path.normpath(file.path) not in named:
-            continue
-        if module == PurePosixPath(file.path).stem:
-            raise InputError(f"it would be imported in place of the package `{module}`", "rename it", file.path)
-        _copy(file, Path(os.path.normpath(folder / file.path)))
-    return folder
+_Copies = dict[str, tuple[Stamp, Stamp]]  # of each original, and of its copy
+_WORTH_KEEPING = Room(500, 16 << 20)
 
 
-def _is_the_commits(file: InputFile, repro: Repro, folder: Path) -> bool:
-    """In a built checkout, the user's own build must not stand in. Only the repro's script always does."""
-    if file is repro.script or (repro.command[0] in ("sh", "bash") and file.path in repro.command[1:2]):
-        return False
-    return os.path.lexists(folder / file.path) or (file.executable and not (file.content or b"").startswith(b"#!"))
+class Stage:
+    """It mirrors absolute paths below `root`, so that `..` and the folder's own name are as they are by hand."""
+
+    def __init__(self, snapshot: Snapshot, home: Path) -> None:
+        self.snapshot, self._home, self.root = snapshot, home, str(home / "root")
+        self.folder = Path(self.inside(snapshot.folder))
+        self.outdated: set[str] = set()  # files that the user changed before they were copied
+        self._links = {path: path for path in snapshot.links}
+        for path, target in snapshot.symlinks.items():
+            self._links[path] = self.inside(target) if snapshot.has(target) else target
+        try:
+            self._copies = msgspec.msgpack.decode((home / "copies").read_bytes(), type=_Copies)
+        except (OSError, msgspec.DecodeError):
+            self._copies = {}
+        self._touches = Touches({})
+        self._changed: set[str] | None = None  # None: anything
+
+    def inside(self, path: str) -> str:
+        return self.root + os.path.splitdrive(path)[1].rstrip(os.sep)
+
+    def outside(self, path: str) -> str | None:
+        """The user's path that one of the stage stands for."""
+        if not (path + os.sep).startswith(self.root + os.sep):
+            return None
+        return os.path.splitdrive(self.snapshot.folder)[0] + (path.removeprefix(self.root) or os.sep)
+
+    def reset(self) -> None:
+        changed, self._changed = self._changed, None
+        if changed is None or any(path in self.snapshot.folders or path in self.snapshot.above for path in changed):
+            self._rebuild()
+        else:
+            for path in changed:
+                remove(self.inside(path))
+                self._place(path)
+        self._touches.take()
+        self._changed = set()
+
+    def opened(self) -> set[str] | None:
+        """The paths that were used since the last call, or None if that is not known."""
+        touched = self._touches.take()
+        self._changed = None if touched is None or self._changed is None else self._changed | touched.changed
+        return touched and touched.opened | {path for path in touched.changed if self.snapshot.has(path)}
+
+    def close(self) -> None:
+        self._touches.close()
+        files = self.snapshot.files
+        if len(files) < _WORTH_KEEPING.entries and sum(stamp.size for stamp in files.values()) < _WORTH_KEEPING.size:
+            remove_tree(self._home)
+        else:
+            write_atomically(self._home / "copies", msgspec.msgpack.encode(self._copies))
+
+    def _rebuild(self) -> None:
+        self._touches.close()
+        folders, intact = sorted({*self.snapshot.above, *self.snapshot.folders}), set[str]()
+        for folder in folders:
+            os.makedirs(place := self.inside(folder), exist_ok=True)
+            os.chmod(place, 0o755)
+            prefix = os.path.join(folder, "")
+            for entry in list(os.scandir(place)):
+                if self._is_intact(path := prefix + entry.name, entry):
+                    intact.add(path)
+                else:
+                    remove(entry.path)
+        self._copies = {path: stamps for path, stamps in self._copies.items() if path in intact}
+        for path in (self.snapshot.files.keys() | self._links.keys()) - intact:
+            self._place(path)
+        self._touches = Touches({folder: self.inside(folder) for folder in folders})
+
+    def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
+        if entry.is_symlink():
+            return os.readlink(entry) == self._links.get(path)
+        if entry.is_dir():
+            return path in self.snapshot.folders or path in self.snapshot.above
+        return self._copies.get(path) == (self.snapshot.files.get(path), Stamp.of(entry.stat()))
+
+    def _place(self, path: str) -> None:
+        place = self.inside(path)
+        if path in self._links:
+            os.symlink(self._links[path], place)
+        elif path in self.snapshot.files:
+            try:
+                shutil.copy2(path, place)
+                self._copies[path] = Stamp.of(os.stat(path)), Stamp.of(os.stat(place))
+            except (FileNotFoundError, PermissionError):
+                remove(place)
+                os.symlink(path, place)  # to fail as it does by hand
+                return
+            if self._copies[path][0] != self.snapshot.files[path]:
+                self.outdated.add(path)
 
 
-def _shadowed(path: str, paths: set[str], modules: Collection[str]) -> str | None:
-    file = PurePosixPath(path)
-    if file.suffix not in (".py", ".pyc", ".so", ".pyd"):
-        return None
-    for depth, part in enumerate(file.parts):
-        parent, module = PurePosixPath(*file.parts[:depth]), part.partition(".")[0]
-        # Some wheels ship their tests at the top level; the user's own are no stand-in for those.
-        if module in modules and module not in ("test", "tests", "conftest"):
-            is_on_path = parent.name in ("", "src")  # where even a folder with no __init__.py is imported
-            importable = is_on_path or part == file.name or str(parent / part / "__init__.py") in paths
-            if importable and (parent.name in ("", "..") or str(parent / "__init__.py") not in paths):
-                return module
-    return None
+class Stages:
+    """One for each run that goes on at once. Large ones stay in the cache for the next search."""
+
+    def __init__(self, snapshot: Snapshot, cache: Cache) -> None:
+        self._snapshot, self._cache = snapshot, cache
+        self._idle: list[Stage] = []
+        self._exits = contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def lend(self) -> Iterator[Stage]:
+        try:
+            stage = self._idle.pop()
+        except IndexError:
+            stage = self._claim()
+        stage.reset()
+        yield stage
+        stage.opened()
+        self._idle.append(stage)
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def _claim(self) -> Stage:
+        names = (f"stage-{fingerprint(ascii(self._snapshot.folder))[:12]}-{number}" for number in itertools.count())
+        name = next(name for name in names if self._exits.enter_context(self._cache.lock(name, wait=False)))
+        self._exits.callback((stage := Stage(self._snapshot, self._cache.stages / name)).close)
+        return stage
 
 
-def _copy(file: InputFile, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
-    if file.content is not None:
-        target.write_bytes(file.content)
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        remove_tree(Path(path))
     else:
-        shutil.copyfile(file.source, target)
-        status = os.stat(file.source)
-        if (status.st_size, status.st_mtime_ns) != file.stamp:
-            raise InputError("it changed during the search", "run the command again", file.path)
-    if file.executable:
-        target.chmod(0o755)
+        Path(path).unlink(missing_ok=True)

@@ -40,6 +40,7 @@ class Cache:
         self.wheels = self.workshop / "wheels"
         self.downloads = self.workshop / "downloads"
         self.repositories = self.workshop / "repositories"
+        self.stages = self.workshop / "stages"
         self.tools = self.workshop / "tools"
         self.facts = self.workshop / "facts"
         self.locks = self.workshop / "locks"

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vbisect.errors import MachineError, Stopped
+from vbisect.system.sandbox import Jail, program_folders
 
 Words = Sequence[str | Path]
 
@@ -21,6 +23,7 @@ class Finished(NamedTuple):
     stopped: str  # "timeout", "memory" or ""
     stdout: str
     stderr: str
+    room: float = math.inf  # the fewest bytes that were free meanwhile on the disks that were watched
 
     @property
     def output(self) -> str:
@@ -48,11 +51,13 @@ class Processes:
         timeout: float = 3600,
         memory: int | None = None,
         limit: int = 1 << 24,
+        disks: Sequence[str] = (),
+        jail: Jail | None = None,
     ) -> Finished:
         words = [os.fspath(word) for word in argv]
         job = {"argv": words, "env": dict(env), "cwd": os.fspath(cwd or os.getcwd())}
-        line = json.dumps({**job, "timeout": timeout, "memory": memory, "limit": limit}) + "\n"
-        supervisor = self._borrow()
+        line = json.dumps({**job, "timeout": timeout, "memory": memory, "limit": limit, "disks": disks}) + "\n"
+        supervisor = self._borrow(jail)
         assert supervisor.stdin and supervisor.stdout
         reply = b""
         with contextlib.suppress(OSError, ValueError):
@@ -66,7 +71,11 @@ class Processes:
                 f"the process that watched `{os.path.basename(words[0])}` was killed",
                 "the machine may be out of memory; try fewer --jobs, or --max-memory",
             )
-        self._idle.append(supervisor)
+        if jail:
+            self._all.remove(supervisor)
+            supervisor.communicate()
+        else:
+            self._idle.append(supervisor)
         answer = json.loads(reply)
         if "error" in answer:
             raise OSError(answer["errno"], answer["error"], words[0])
@@ -74,25 +83,25 @@ class Processes:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-        for supervisor in self._all:
+            self._closed, supervisors = True, list(self._all)
+        for supervisor in supervisors:
             assert supervisor.stdin
             with contextlib.suppress(OSError):
                 supervisor.stdin.close()
-        for supervisor in self._all:
+        for supervisor in supervisors:
             assert supervisor.stdout
             supervisor.wait()
             supervisor.stdout.close()
 
-    def _borrow(self) -> subprocess.Popen[bytes]:
+    def _borrow(self, jail: Jail | None) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._closed:
                 raise Stopped
-            if self._idle:
+            if self._idle and not jail:
                 return self._idle.pop()
-            script = Path(__file__).with_name("supervisor.py")
             supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", script, *filter(os.path.isabs, sys.path)],
+                _supervisor_command(jail),
+                env={} if jail else None,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 # Ctrl-C must reach vbisect alone, or it would be recorded as the repro's crash.
@@ -101,3 +110,21 @@ class Processes:
             )
             self._all.append(supervisor)
             return supervisor
+
+
+def _supervisor_command(jail: Jail | None) -> Words:
+    """It goes inside the sandbox, since bubblewrap would turn a signal into an exit status."""
+    script = Path(__file__).with_name("supervisor.py")
+    if jail is None:
+        return [sys.executable, "-I", "-S", script, *filter(os.path.isabs, sys.path)]
+    import psutil
+
+    python, library = os.path.realpath(sys.executable), Path(psutil.__file__).parent
+    return [
+        *jail.showing(script, library, *program_folders(python)).command(),
+        python,
+        "-I",
+        "-S",
+        script,
+        library.parent,
+    ]

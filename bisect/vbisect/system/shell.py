@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from vbisect.model.fingerprint import fingerprint
+from vbisect.redaction import is_secret_name
 
 # These would change what is installed or how Python behaves, without the matrix saying so.
 _STEERING = re.compile(
@@ -26,16 +27,29 @@ _TERMINAL = re.compile(
 _SERVICES = re.compile(
     r"SSH_A(UTH_SOCK|GENT_PID)|DBUS_SESSION_BUS_ADDRESS|XAUTHORITY|HOSTNAME|(SLURM|PBS|KUBERNETES)_.*"
 )
+# These differ between two CI jobs, but a repro may need them. They count for a run that was seen to read them.
+_PER_JOB = re.compile(
+    r"(.*_)?(BUILD|JOB|RUN|PIPELINE|WORKFLOW|EXECUTOR|COMMIT)_?(NUM|NUMBER|ID|UR[LI]|TAG|SHA1?|NAME|ATTEMPT)"
+    r"|(CIRCLE|TRAVIS|BUILDKITE|JENKINS|HUDSON|BITBUCKET|DRONE|APPVEYOR|CODEBUILD|TEAMCITY|SEMAPHORE|CIRRUS|GITLAB)_.*"
+    r"|(BUILD|SYSTEM|AGENT)_[A-Z]*(ID|NUMBER|VERSION|BRANCH|NAME)|GIT_(PREVIOUS_.*|COMMIT|BRANCH)|NODE_NAME"
+)
 _UV_CONNECTION = re.compile(
     r"UV_(HTTP_.*|REQUEST_TIMEOUT|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|KEYRING_PROVIDER|CONCURRENT_.*"
     r"|CREDENTIALS_DIR|PYTHON_(INSTALL_DIR|INSTALL_MIRROR|DOWNLOADS))"
 )
 
 
+host_variables: set[str] = set()  # set by a program that vbisect runs in, for itself
+
+
+def is_per_job(name: str) -> bool:
+    return bool(_PER_JOB.fullmatch(name)) or is_secret_name(name)
+
+
 def neutral_variables() -> dict[str, str]:
     """The user's variables, less those that steer Python or belong to one terminal."""
     names = [name for name in os.environ if not _STEERING.fullmatch(name) and not _TERMINAL.fullmatch(name)]
-    kept = {name: os.environ[name] for name in names}
+    kept = {name: os.environ[name] for name in names if name not in host_variables}
     return kept | {"PATH": os.pathsep.join(filter(_is_neutral, os.get_exec_path()))}
 
 
@@ -50,7 +64,11 @@ def tool_variables() -> dict[str, str]:
 
 
 def shell_fingerprint() -> str:
-    kept = [pair for pair in sorted(neutral_variables().items()) if not _SERVICES.fullmatch(pair[0])]
+    kept = [
+        pair
+        for pair in sorted(neutral_variables().items())
+        if not (_SERVICES.fullmatch(pair[0]) or is_per_job(pair[0]))
+    ]
     return fingerprint(ascii(kept))
 
 

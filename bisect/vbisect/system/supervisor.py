@@ -19,6 +19,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import IO, Any
 
     import psutil
@@ -75,7 +76,7 @@ class Supervisor:
             os._exit(0)
 
     def run(self, job: dict[str, Any]) -> dict[str, Any]:
-        start = time.monotonic()
+        start, self.room = time.monotonic(), float("inf")
         try:
             with self.spawning:
                 child = subprocess.Popen(
@@ -87,7 +88,7 @@ class Supervisor:
         stdout, stderr = (Capture(pipe, job["limit"]) for pipe in (child.stdout, child.stderr) if pipe)
         waiter = threading.Thread(target=child.wait, daemon=True)
         waiter.start()
-        stopped = self.watch(waiter, start + job["timeout"], job["memory"])
+        stopped = self.watch(waiter, start + job["timeout"], job["memory"], job["disks"])
         seconds = time.monotonic() - start
         if sys.platform != "win32":
             with contextlib.suppress(OSError):
@@ -96,18 +97,18 @@ class Supervisor:
         waiter.join()
         self.end_all()
         texts = {"stdout": stdout.text(), "stderr": stderr.text()}
-        return {"status": child.returncode, "seconds": seconds, "stopped": stopped, **texts}
+        return {"status": child.returncode, "seconds": seconds, "stopped": stopped, "room": self.room, **texts}
 
-    def watch(self, waiter: threading.Thread, deadline: float, memory: int | None) -> str:
-        polling = memory or not self.adopts_orphans
+    def watch(self, waiter: threading.Thread, deadline: float, memory: int | None, disks: list[str]) -> str:
+        counting = memory or not self.adopts_orphans
         while True:
-            left = deadline - time.monotonic()
-            waiter.join(min(left, _POLL_SECONDS if polling else 3600))
+            waiter.join(min(deadline - time.monotonic(), _POLL_SECONDS if counting or disks else 3600))
+            self.room = min([self.room, *map(_room, disks)])
             if not waiter.is_alive():
                 return ""
             if time.monotonic() >= deadline:
                 return "timeout"
-            if polling and self.memory_in_use() > (memory or float("inf")):
+            if counting and self.holds_more_than(memory or float("inf")):
                 return "memory"
 
     def descendants(self) -> list[psutil.Process]:
@@ -118,14 +119,18 @@ class Supervisor:
         self.known = {process for process in found if process.is_running()}
         return list(self.known)
 
-    def memory_in_use(self) -> int:
+    def holds_more_than(self, limit: float) -> bool:
         import psutil
 
-        total = 0
-        for process in self.descendants():
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
+        def total(measure: Callable[[psutil.Process], int]) -> int:
+            sizes = []
+            for process in self.descendants():
+                with contextlib.suppress(psutil.Error):
+                    sizes.append(measure(process))
+            return sum(sizes)
+
+        # Counting shared pages once is slow, so it waits until the quick count is past the limit.
+        return total(lambda process: process.memory_info().rss) > limit and total(_own_share) > limit
 
     def end_all(self) -> None:
         for _ in range(500):
@@ -140,6 +145,23 @@ class Supervisor:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
             time.sleep(0.005)
+
+
+def _own_share(process: psutil.Process) -> int:
+    memory = process.memory_full_info()
+    return int(getattr(memory, "pss", memory.rss))
+
+
+def _room(folder: str) -> float:
+    if sys.platform == "win32":
+        import shutil
+
+        return shutil.disk_usage(folder).free
+    try:
+        disk = os.statvfs(folder)
+    except OSError:  # the run may remove its own temporary folder
+        return float("inf")
+    return 0 if disk.f_files and not disk.f_favail else disk.f_bavail * disk.f_frsize
 
 
 def _has_children() -> bool:

@@ -1,7 +1,10 @@
 """Doing several things at once."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TypeVar
 
 from vbisect.errors import Stopped
@@ -19,3 +22,40 @@ def parallel(function: Callable[[T], R], items: Iterable[T], width: int = 12) ->
         raise
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@dataclass(eq=False)
+class Turn:
+    wants_quiet: bool
+    crowded: bool = False
+
+
+class Turns:
+    """Work goes on side by side, except that one piece may ask to be alone. That one goes first."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._active: list[Turn] = []
+        self._waiting_for_quiet = 0
+
+    @contextlib.contextmanager
+    def take(self, *, alone: bool) -> Iterator[Turn]:
+        turn = Turn(alone)
+        with self._changed:
+            self._waiting_for_quiet += alone
+            self._changed.wait_for(lambda: self._may_start(turn))
+            self._waiting_for_quiet -= alone
+            self._active.append(turn)
+            for each in self._active:
+                each.crowded |= len(self._active) > 1
+        try:
+            yield turn
+        finally:
+            with self._changed:
+                self._active.remove(turn)
+                self._changed.notify_all()
+
+    def _may_start(self, turn: Turn) -> bool:
+        if turn.wants_quiet:
+            return not self._active
+        return not self._waiting_for_quiet and not any(each.wants_quiet for each in self._active)

@@ -7,6 +7,7 @@ from pathlib import Path
 from vbisect.errors import MachineError
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished, Processes, Words
+from vbisect.system.sandbox import Jail, bare_variables
 from vbisect.system.shell import tool_variables
 
 
@@ -39,6 +40,13 @@ class Uv:
         command: Words = [self._program, "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments]
         env = {**variables, **self._variables}
         return self._processes.run(command, env=env, cwd=self._cache.scratches, timeout=timeout)
+
+    def confined(self, *arguments: str | Path, jail: Jail, variables: Mapping[str, str], timeout: float) -> Finished:
+        """With a cache of its own, and none of the user's logins."""
+        home = Path(jail.writable[0])
+        command: Words = [self._program, "--color=never", "--cache-dir", home / "uv", "--no-config", *arguments]
+        env = bare_variables() | {"UV_NO_WRAP": "1", **variables}
+        return self._processes.run(command, env=env, cwd=home, timeout=timeout, jail=jail.showing(self._program))
 
 
 def uv_version() -> str:

@@ -1,0 +1,46 @@
+"""What the reader must be told of how the runs went."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from vbisect.judges.observation import Observation
+from vbisect.model.outcome import Outcome
+from vbisect.model.repro import Run
+from vbisect.redaction import anonymize
+
+
+def disturbance_warning(seen: Observation, outcome: Outcome) -> str:
+    alone = sum(run.alone for run in seen.runs)
+    return (
+        f"runs seem to disturb each other: a cell gave `{outcome.signature or outcome.kind}` beside other runs,"
+        f" but not in {alone} alone. So those that ran side by side were discarded, and the rest ran one at a time."
+        " Look for a fixed port or path, or a tight timeout; for a rare failure, use -j 1 and raise --repeat"
+    )
+
+
+def trace_warnings(runs: Sequence[Run]) -> Iterator[str]:
+    traces = [run.trace for run in runs if run.stopped != "missing"]
+    if left_out := _listed(name for trace in traces for name in trace.left_out):
+        yield f"the repro looked for {left_out}, which you have, but which was left out of its copy of the folder"
+    if any(trace.linked for trace in traces):
+        yield "the folder is too large to copy, so most of it is linked, and writes there are real"
+    read = {anonymize(key[1:]) for trace in traces for key, answer in trace.facts.items() if key[0] == "r" and answer}
+    written = {path for trace in traces for path in trace.wrote}
+    if shared := _listed(written & read):
+        yield f"runs write and read {shared}, so one may see what another left; --sandbox keeps them apart"
+    if pythons := _listed(path for trace in traces for path in trace.other_pythons):
+        yield f"the repro starts {pythons}, which is outside the cell and has other packages"
+    if traces and all(trace.unused for trace in traces):
+        yield "no run was seen to use a package under test; a Python or a command from outside the cell may stand in"
+    if any(trace.cramped for trace in traces):
+        yield "the disk was nearly full, so failures may be its fault; they were not stored"
+
+
+def stand_in(observations: Iterable[Observation]) -> str:
+    """Why the runs say nothing of the packages under test, if so."""
+    found = (pair for seen in observations for run in seen.runs for pair in run.trace.foreign.items())
+    return next((f"`{name}` was imported from outside the cell, from {origin}" for name, origin in found), "")
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
