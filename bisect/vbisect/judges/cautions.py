@@ -21,8 +21,9 @@ def trace_warnings(runs: Sequence[Run]) -> Iterator[str]:
     traces = [run.trace for run in runs if run.stopped != "missing"]
     if left_out := _listed(name for trace in traces for name in trace.left_out):
         yield f"the repro looked for {left_out}, which you have, but which was left out of its copy of the folder"
-    if any(trace.linked for trace in traces):
-        yield "the folder is too large to copy, so most of it is linked, and writes there are real"
+    for rest in {trace.partial for trace in traces} - {""}:
+        consequence = "linked, and writes there are real" if rest == "linked" else "left out of the sandbox"
+        yield f"the folder is too large to copy, so most of it is {consequence}; start in a smaller one"
     read = {anonymize(key[1:]) for trace in traces for key, answer in trace.facts.items() if key[0] == "r" and answer}
     written = {path for trace in traces for path in trace.wrote}
     if shared := _listed(written & read):

@@ -1,6 +1,7 @@
 """The user's repro, and one execution of it."""
 
 import os
+from typing import Literal
 
 import msgspec
 
@@ -63,7 +64,7 @@ class Trace(msgspec.Struct, frozen=True, omit_defaults=True):
     other_pythons: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()  # of the packages under test
     unused: bool = False  # it was not seen to use any of those packages
-    linked: bool = False  # its folder was too large to copy whole
+    partial: Literal["", "linked", "left out"] = ""  # what became of the rest of a folder too large to copy
     cramped: bool = False  # it failed with little room on the disk
 
 

@@ -83,6 +83,7 @@ def prepare(
             variables["PATH"] = os.pathsep.join([str(folder / "bin"), str(folder), variables["PATH"]])
         aliases = {
             f"{site_packages(loan.root)}{os.sep}": f"<site-packages>{os.sep}",
+            os.path.relpath(site_packages(loan.root), folder): "<site-packages>",  # as pytest writes it
             str(loan.root): "<env>",
             str(Path(environment.python.path).parent.parent / "lib/python"): "<python>/lib/python",
             temporary: "<tmp>",

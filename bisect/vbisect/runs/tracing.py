@@ -74,7 +74,7 @@ class Tracer:
             other_pythons=_shown(each for each in pythons if not self._launch.is_own(each)),
             commands=tuple(sorted(self._launch.commands)),
             unused=bool(self._launch.modules) and not is_used,
-            linked=not self._snapshot.is_whole,
+            partial="" if self._snapshot.is_whole else "left out" if self._repro.sandbox else "linked",
         )
 
     def stand_ins(self, notes: Sequence[str]) -> dict[str, str]:
