@@ -1,14 +1,26 @@
 """Replay the search on the recorded grids: cells run, cells wrong, and rounds with more workers.
 
-Usage: .venv/bin/python -m scripts.replay_grids
+Usage: .venv/bin/python -m scripts.replay_grids [GRIDS.json...]
+
+Each file is a list of made-up grids, with `axes` and a `picture`. They are replayed after 200 of our own.
 """
 
+import json
+import sys
 from collections import Counter
+from pathlib import Path
 
-from tests.support.grids import recorded, replay
+from tests.support.grids import World, recorded, replay, with_backports
 from vbisect.search.steps import Strategy
 
 WORKERS = (1, 2, 8, 64)
+
+
+def summarize(name: str, worlds: list[World]) -> None:
+    results = [replay(world.terrain, world.truth.get) for world in worlds]
+    wrong = sum(bool(result.wrong_cells(world)) for result, world in zip(results, worlds))
+    ran, cells = sum(len(each.evidence) for each in results), sum(w.terrain.runnable.bit_count() for w in worlds)
+    print(f"{name}: {wrong} of {len(worlds)} grids wrong, from {ran:,} of {cells:,} cells ({ran / cells:.1%})")
 
 
 def main() -> int:
@@ -28,6 +40,9 @@ def main() -> int:
         total.update(dict(zip(columns, row)))
         print(f"{name:32}" + "".join(f"{figure:9}" for figure in row))
     print(f"{'total':32}" + "".join(f"{total[column]:9}" for column in columns))
+    summarize("200 with backports", [with_backports(seed) for seed in range(200)])
+    for path in map(Path, sys.argv[1:]):
+        summarize(path.name, [World.of(each["axes"], each["picture"]) for each in json.loads(path.read_text())])
     return int(total["wrong"] > 0)
 
 

@@ -14,8 +14,10 @@ from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared, Release
 from vbisect.model.request import Request
+from vbisect.model.requirement import parsed
 from vbisect.redaction import anonymize
 from vbisect.system.cache import Cache
+from vbisect.system.threads import parallel
 
 # What the past resolves to hardly changes, but a release may be yanked or deleted.
 _PAST_RESOLUTION_SECONDS = 30 * 24 * 3600
@@ -49,6 +51,17 @@ class Packages:
         if declared is None and (declared := self._worker.declared(environment)):
             self._cache.remember(key, declared)
         return declared or {}
+
+    def brought(self, environment: Environment) -> set[str]:
+        """The packages that some other needs, on any platform. Wheels tell without being installed."""
+        picks = (self.catalog.release(name, version) for name, version in environment.from_index.items())
+        files = [pick.fit(environment.python, self._settings.policy).file for pick in picks if pick]
+        if environment.wheels or not all(file and file.is_wheel for file in files):
+            declared = list(self.declared(environment).values())
+        else:
+            declared = parallel(self.catalog.declared, filter(None, files))
+        needs = [parsed(text) for each in declared for text in each.requires]
+        return {need.name for need in needs if need.name in environment.packages or "extra" not in str(need.marker)}
 
     def installable(self, name: str, python: Interpreter) -> list[Release]:
         """Final releases that this Python can have."""

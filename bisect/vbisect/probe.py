@@ -33,15 +33,18 @@ class Probe:
     passes: int = 1  # in a row, before an environment counts as passing
     confidence: float = 0.99
 
-    def observe(self, target: Target, runs: int = 1) -> Observation:
-        """With at least so many runs, counting stored ones."""
-        return self._observe(target, lambda seen: len(seen.runs) >= runs)
+    def observe(self, target: Target, runs: int = 1, *, patient: bool = True) -> Observation:
+        """With at least so many runs, counting stored ones. Unless `patient`, a likely hang is not waited out."""
+        return self._observe(target, lambda seen: len(seen.runs) >= runs, alone=False, patient=patient)
 
-    def test(self, target: Target, runs: int = 1) -> Observation:
+    def test(self, target: Target, runs: int = 1, *, patient: bool = True) -> Observation:
         """Until it does not pass, or has passed often enough to be believed; at least once with no other run."""
         most = max(runs, self.passes)
         return self._observe(
-            target, lambda seen: len(seen.runs) >= most or not all(o.passed for o in seen.outcomes), alone=True
+            target,
+            lambda seen: len(seen.runs) >= most or not all(o.passed for o in seen.outcomes),
+            alone=True,
+            patient=patient,
         )
 
     def repeating(self, passes: int) -> Probe:
@@ -83,8 +86,10 @@ class Probe:
         """On twice the workers, so that the next environments are being built while runs go on."""
         return parallel(function, items, 2 * self.width)
 
-    def _observe(self, target: Target, is_enough: Callable[[Observation], bool], *, alone: bool = False) -> Observation:
+    def _observe(
+        self, target: Target, is_enough: Callable[[Observation], bool], *, alone: bool, patient: bool
+    ) -> Observation:
         found = self.resolve(target)
         if isinstance(found, Hole):
             return Observation(hole=found)
-        return self._runner.observe(found, self.repro, self.judge, is_enough, alone=alone)
+        return self._runner.observe(found, self.repro, self.judge, is_enough, alone=alone, patient=patient)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from vbisect.errors import InputError, OutOfRuns
 from vbisect.judges.cautions import disturbance_warning, trace_warnings
 from vbisect.judges.disturbance import disturbed
+from vbisect.judges.haste import Haste
 from vbisect.judges.observation import Judge, Observation
 from vbisect.listener import Listener
 from vbisect.machine import Worker
@@ -45,6 +46,7 @@ class Runner:
         self._runs = self._reused = self._built = 0
         self._disturbed: list[tuple[Observation, Outcome]] = []
         self._commands: frozenset[str] = frozenset()  # that some release under test has
+        self._haste = Haste()
         self.revision = 0  # goes up when runs that were handed out are no longer believed, or are again
 
     def stats(self) -> Stats:
@@ -63,21 +65,25 @@ class Runner:
         is_enough: Callable[[Observation], bool],
         *,
         alone: bool = False,
+        patient: bool = True,
     ) -> Observation:
-        """With `alone`, at least one of its runs had the machine to itself. A second run always does."""
+        """With `alone`, at least one of its runs had the machine to itself. A second run always does.
+
+        Unless `patient`, a first run may be taken for a hang early, once the repro is known to hang somewhere.
+        """
         key = self._key(repro, environment.key)
         with self._locks[key]:
             if key not in self._seen:
                 self._learn(key, judge(environment, self._load(key, environment, repro)))
             while not self._seen[key].hole:
                 seen = judge(environment, self._believed(self._seen[key].runs))
-                is_confirmed = any(run.alone for run in seen.runs)
+                is_confirmed = any(run.alone and not (run.hasty and patient) for run in seen.runs)
                 if is_enough(seen) and (is_confirmed or not alone) and not self._may_be_flaky(key):
                     if seen.run and seen.outcome.kind == "fail":
                         _check_usage(repro, seen.run)
                     return seen
                 wants_quiet = bool(self._disturbed) or (not is_confirmed and (alone or bool(seen.runs)))
-                self._run_again(key, environment, repro, judge, wants_quiet)
+                self._run_again(key, environment, repro, judge, wants_quiet, is_patient=patient or bool(seen.runs))
             return self._seen[key]
 
     def native_frames(self, environment: Environment, repro: Repro, crash: Run) -> tuple[str, ...]:
@@ -105,13 +111,14 @@ class Runner:
         return fingerprint(self._shell, [subject, repro.key])
 
     def _load(self, key: str, environment: Environment, repro: Repro) -> tuple[Run, ...]:
-        stored = [] if self._rerun else [run for run in self._store.runs(key) if run.holds_for(repro)]
+        stored = [] if self._rerun else [run for run in self._store.runs(key) if run.hasty or run.holds_for(repro)]
         runs = tuple(itertools.compress(stored, self._worker.still_true(environment, repro, stored))) if stored else ()
         with self._counting:
             self._reused += len(runs)
         return runs
 
     def _believed(self, runs: Iterable[Run]) -> tuple[Run, ...]:
+        runs = (run for run in runs if not run.hasty or self._haste.is_sound)
         return tuple(run for run in runs if (run.alone or not self._disturbed) and not _borrowed(run, self._commands))
 
     def _learn(self, key: str, seen: Observation) -> None:
@@ -119,11 +126,13 @@ class Runner:
             self._seen[key] = seen
             new = frozenset(name for run in seen.runs for name in run.trace.commands) - self._commands
             self._commands |= new
-            was_disturbed = bool(self._disturbed)
+            was_disturbed, was_hasty = bool(self._disturbed), self._haste.is_sound
+            self._haste = self._haste.after(seen.runs)
             if len(set(seen.outcomes)) > 1:
                 self._disturbed = disturbed(self._seen.values())
-            is_retracted = new and any(_borrowed(run, new) for each in self._seen.values() for run in each.runs)
-            self.revision += bool(is_retracted) or was_disturbed != bool(self._disturbed)
+            is_retracted = bool(new) and any(_borrowed(run, new) for each in self._seen.values() for run in each.runs)
+            is_retracted = is_retracted or (was_hasty and not self._haste.is_sound)
+            self.revision += is_retracted or was_disturbed != bool(self._disturbed)
 
     def _may_be_flaky(self, key: str) -> bool:
         """A rare failure looks like a disturbance too, so the first to seem one is given more runs to show itself."""
@@ -133,18 +142,22 @@ class Runner:
         most = 3 * confirming_runs(self._seen[key].tally.seconds) - 3
         return all(sum(run.alone for run in seen.runs) < most for seen in suspects)
 
-    def _run_again(self, key: str, environment: Environment, repro: Repro, judge: Judge, wants_quiet: bool) -> None:
+    def _run_again(
+        self, key: str, environment: Environment, repro: Repro, judge: Judge, wants_quiet: bool, *, is_patient: bool
+    ) -> None:
         earlier, label, attempts, built, seen = self._seen[key].runs, _label(environment, repro), 0, 0, None
         with self._turns.take(alone=wants_quiet and self.width > 1) as turn:
             self._count_run()
             self.listener.started(label)
             try:
-                done = self._worker.run(environment, replace(repro, withheld=tuple(self._commands)))
+                limit = repro.timeout if is_patient else self._haste.limit(repro.timeout)
+                done = self._worker.run(environment, replace(repro, withheld=tuple(self._commands), timeout=limit))
                 if isinstance(done, Hole):
                     seen = Observation(hole=done)
                 else:
                     run, attempts, built = done
-                    run = replace(run, alone=self.width == 1 or not turn.crowded)
+                    is_hasty = run.stopped == "timeout" and limit < repro.timeout
+                    run = replace(run, alone=self.width == 1 or not turn.crowded, hasty=is_hasty)
                     self._keep(key, run, is_first=not earlier)
                     seen = judge(environment, (*earlier, run))
                 self._learn(key, seen)

@@ -5,9 +5,10 @@ from vbisect.errors import OutOfRuns
 from vbisect.inquiry.attribution import attribute
 from vbisect.inquiry.ends import check_ends
 from vbisect.inquiry.grid_search import explore
-from vbisect.inquiry.scanning import last_good, line, scan
+from vbisect.inquiry.scanning import line, narrowed_culprit, scan
 from vbisect.inquiry.trials import Tester as RequirementTester
 from vbisect.model.environment import Hole
+from vbisect.model.findings import Culprit
 from vbisect.model.matrix import Matrix, Needs
 from vbisect.planning.plan import Plan
 
@@ -57,7 +58,10 @@ def test_attribution_clears_the_suspect_and_names_what_the_culprit_drags_along()
 
 
 def test_a_jump_is_narrowed_to_two_neighbours():
-    assert last_good(World(RELEASES, breaks_at_six).probe, environment(dep="1", lib="9"), "lib", "2", "9") == ("5", "6")
+    probe, base = World(RELEASES, breaks_at_six).probe, environment(dep="1", lib="9")
+
+    assert narrowed_culprit(probe, base, Culprit("lib", "2", "9")) == Culprit("lib", "5", "6")
+    assert narrowed_culprit(probe, base, Culprit("lib", "9", "2")) == Culprit("lib", "6", "5")
 
 
 def test_ends_that_are_the_wrong_way_round_say_so():

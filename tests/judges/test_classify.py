@@ -2,6 +2,7 @@ import pytest
 
 from vbisect.judges.crashes import site
 from vbisect.judges.exit_status import classify
+from vbisect.judges.signatures import message_of
 from vbisect.model.outcome import Outcome
 from vbisect.model.repro import Repro, Run
 
@@ -93,3 +94,20 @@ def test_crashes_at_different_lines_differ_even_if_the_lines_read_alike():
 
     assert crash(1).signature == "SIGSEGV at `go()`"
     assert len({crash(1), crash(2), crash(3)}) == 3
+
+
+def test_a_path_that_is_the_value_stays_whole():
+    assert outcome(traceback("AssertionError: /pub/docs")).signature == "AssertionError: /pub/docs"
+
+
+def test_what_is_shown_is_what_was_said():
+    error = "ValueError: <A object at 0x7f00aabbccdd> took 1.23456 s"
+
+    assert message_of(Run(1, 0, 1, stderr=traceback(error))) == error
+
+
+def test_a_log_line_is_not_the_failure():
+    assert (
+        outcome("wrong shape\n2026-01-01 10:00:00 ERROR retry failed\nINFO:root:bye", 2).signature
+        == "exit 2: wrong shape"
+    )

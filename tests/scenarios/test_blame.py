@@ -43,7 +43,14 @@ def test_one_culprit_among_a_hundred(index, project, blame, tmp_path):
     )
 
     (culprit,) = result.report["culprits"]
-    assert culprit == {"name": "lib", "before": "3.0", "after": "4.0", "released": date_of(40), "recovers": "7.0"}
+    assert culprit == {
+        "name": "lib",
+        "before": "3.0",
+        "after": "4.0",
+        "released": date_of(40),
+        "recovers": "7.0",
+        "attributed": True,
+    }
     assert len({line for line in log.read_text().splitlines() if "'lib1.0'" in line or "'lib6.0'" in line}) <= 12
     assert ["lib>=7.0"] in result.report["advice"]
 

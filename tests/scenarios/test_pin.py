@@ -102,3 +102,84 @@ def test_when_nothing_passes_there_is_no_pin_and_the_check_fails(index, project,
 
     assert (pin("--file", file, "--write").code, pin("--file", file, "--check").code) == (3, 1)
     assert file.read_text() == "lib<9\n"
+
+
+HEAD = "[project]\nname = 'mine'\nversion = '1'\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "expected"),
+    [
+        (
+            "pyproject.toml",
+            HEAD + "dependencies = ['app']\n[dependency-groups]\ndev = ['lib']",
+            ["'app', \"lib<3.0\"", "['lib<3.0']"],
+        ),
+        (
+            "pyproject.toml",
+            HEAD + "dependencies = []\n[dependency-groups]\ndev = ['app']",
+            ["dependencies = []", "'app', \"lib<3.0\""],
+        ),
+        (
+            "pyproject.toml",
+            HEAD + "[project.optional-dependencies]\na = ['lib']\nb = ['mine[a]']",
+            ["['lib<3.0']", "b = ['mine[a]']"],
+        ),
+        ("requirements.txt", "app\nlib; os_name == 'nt'\n", ["lib<3.0; os_name", "\nlib<3.0  #"]),
+        ("requirements.txt", "app\nlib<3; os_name == 'posix'\n", ["\nlib<3.0  #"]),
+        ("requirements.txt", "app \\", ["app \\\n\nlib<3.0"]),
+    ],
+)
+def test_a_pin_lands_wherever_an_install_would_get_the_release(index, project, pin, name, before, expected):
+    index.series("lib", "..A")
+    index.publish("app", "1.0", requires=["lib"])
+    project.set_up()
+    file = project.write(name, before)
+
+    assert [pin("--file", name, flag).code for flag in ("--check", "--write", "--check")] == [1, 0, 0]
+    assert [text for text in expected if text not in file.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "place"),
+    [
+        (
+            "pyproject.toml",
+            HEAD + "dependencies = ['lib']\n[tool.uv]\noverride-dependencies = ['lib']",
+            "override-dependencies",
+        ),
+        (
+            "pyproject.toml",
+            HEAD + "dynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies.file = 'r.in'",
+            "r.in",
+        ),
+        ("requirements.txt", "lib\nlib>=3; os_name == 'nt'\n", "on Windows"),
+    ],
+)
+def test_an_edit_that_would_not_hold_is_refused(index, project, pin, name, content, place):
+    index.series("lib", "..A")
+    project.set_up()
+    file = project.write(name, content)
+
+    result = pin("--file", name, "--write")
+
+    assert result.code in (2, 3) and place in result.stdout + result.stderr and file.read_text() == content
+
+
+def test_a_floor_and_a_cap_each_give_their_reason(index, project, pin):
+    index.series("lib", "B..AA")
+    project.set_up("lib = '>=2'")
+    file = project.write("requirements.txt", "lib\n")
+
+    pin("--file", file, "--write")
+
+    assert (
+        file.read_text() == "lib>=2.0,<4.0  # vbisect: avoids ImportError: something unrelated; ValueError: the bug\n"
+    )
+
+
+def test_a_skip_hides_no_failure_from_the_check(index, project, pin):
+    index.series("lib", "sA..")
+    project.set_up("lib = '>=3'")
+
+    assert pin("--file", project.write("requirements.txt", "lib>=1\n"), "--check").code == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.grids import recorded, replay
+from tests.support.grids import recorded, replay, with_backports
 from vbisect.search.steps import Strategy
 
 WORLDS = recorded()
@@ -14,9 +14,15 @@ def test_no_cell_is_wrong(name, width):
     assert replay(world.terrain, world.truth.get, Strategy(width=width)).wrong_cells(world) == []
 
 
-@pytest.mark.parametrize(("effort", "budget"), [("audit", 590), ("quick", 345)])
+@pytest.mark.parametrize(("effort", "budget"), [("audit", 620), ("quick", 360)])
 def test_few_cells_are_run(effort, budget):
     results = [replay(world.terrain, world.truth.get, Strategy(effort)) for world in WORLDS.values()]
 
     assert sum(world.terrain.runnable.bit_count() for world in WORLDS.values()) == 1448
     assert sum(len(result.evidence) for result in results) <= budget
+
+
+def test_backports_are_mostly_found():
+    worlds = [with_backports(seed) for seed in range(60)]
+
+    assert sum(bool(replay(world.terrain, world.truth.get).wrong_cells(world)) for world in worlds) <= 3

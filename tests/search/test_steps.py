@@ -2,9 +2,10 @@ import random
 
 import pytest
 
-from tests.support.grids import drawn, replay
+from tests.support.grids import World, drawn, releases, replay
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.search.audit import AUDIT_LIMIT
+from vbisect.search.grid import Grid
 from vbisect.search.steps import Strategy
 from vbisect.search.terrain import Terrain
 
@@ -93,3 +94,33 @@ def test_a_flaky_boundary_comes_to_rest_in_the_right_place(rate):
     results = [replay(world.terrain, run, Strategy(repeat=4)) for _ in range(20)]
 
     assert all(pairs(result) == [((11,), (12,))] for result in results)
+
+
+def test_an_island_that_touches_no_edge_is_found():
+    world = drawn("........", "........", "...AAA..", "...AAA..", "........", "........")
+
+    assert replay(world.terrain, world.truth.get).wrong_cells(world) == []
+
+
+def test_a_fix_backported_into_a_failing_stretch_is_found():
+    world = World.of({"a": ["1.0.0", "1.0.1", "1.0.2", "1.1.0", "1.1.1", "1.1.2", "1.2.0"]}, "AA.AAA.")
+
+    assert replay(world.terrain, world.truth.get).wrong_cells(world) == []
+
+
+@pytest.mark.parametrize(("one", "other", "versions"), [(0, 1, (1, 1)), (2, 9, (1, 0)), (4, 8, (0, 1))])
+def test_a_bug_in_two_of_ten_axes_costs_few_cells(one, other, versions):
+    picture = [".A"[(cell[one], cell[other]) == versions] for cell in Grid([2] * 10)]
+    world = World.of({f"p{axis}": releases(2) for axis in range(10)}, picture)
+
+    result = replay(world.terrain, world.truth.get)
+
+    assert result.wrong_cells(world) == [] and len(result.evidence) < 80
+
+
+def test_every_version_that_an_exclusion_would_name_is_run():
+    world = drawn("....AAAA....")
+
+    assert {(4,), (5,), (6,), (7,)} <= replay(
+        world.terrain, world.truth.get, Strategy("quick", known_bad=(5,))
+    ).evidence.keys()

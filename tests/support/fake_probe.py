@@ -32,7 +32,7 @@ class World:
         repro = Repro(("python",))
         self.probe = Probe(repro, ExitStatus(repro), self, self)
 
-    def observe(self, environment, repro, judge, is_enough, alone):
+    def observe(self, environment, repro, judge, is_enough, **manner):
         runs = self._runs.setdefault(environment.key, [])
         while not is_enough(seen := judge(environment, tuple(runs))):
             if self.count == self._budget:

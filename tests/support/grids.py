@@ -5,6 +5,7 @@ to be uninstallable, and `s` skips, which only a run reveals.
 """
 
 import json
+import random
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,3 +78,31 @@ def replay(terrain, run, strategy=Strategy(), evidence=None, most_rounds=100_000
             kept = old.outcome if old.failures else outcome
             evidence[cell] = Tally(kept, old.runs + 1, old.failures + outcome.failed)
     return Replay(state, evidence, rounds)
+
+
+def with_backports(seed):
+    """One or two bugs, each in a set of versions of one package times a set of another."""
+    dice = random.Random(seed)
+
+    def history():
+        series = [f"{major}.{minor}" for major in range(1, dice.randint(2, 3)) for minor in range(dice.randint(2, 3))]
+        return [f"{each}.{patch}" for each in series for patch in range(dice.randint(1, 5))]
+
+    def affected(labels):
+        start, end = sorted(dice.sample(range(len(labels) + 1), 2))
+        start, end = dice.choice([0, start, start]), dice.choice([len(labels), end, end])
+        chosen = set(range(start, end))
+        for turn, change in ((start, chosen.update), (end, chosen.difference_update)):
+            earlier = [i for i in range(turn) if labels[i][:3] < labels[min(turn, len(labels) - 1)][:3]]
+            if earlier and turn < len(labels) and dice.random() < 0.4:  # into the last patches of the series before
+                tail = [i for i in earlier if labels[i][:3] == labels[earlier[-1]][:3]]
+                change(tail[-dice.randint(1, 2) :])
+        return chosen
+
+    while True:
+        axes = {"a": history(), "b": history()}
+        bugs = {mark: [affected(labels) for labels in axes.values()] for mark in dice.choice(["A", "A", "A", "AB"])}
+        cells = Grid([len(labels) for labels in axes.values()])
+        marks = [next((mark for mark, (a, b) in bugs.items() if i in a and j in b), ".") for i, j in cells]
+        if "." in marks and "A" in marks:
+            return World.of(axes, marks)

@@ -15,6 +15,7 @@ from vbisect.inquiry.advice import keep_at
 from vbisect.inquiry.attribution import attribute, moves_between
 from vbisect.inquiry.ends import Ends, check_ends
 from vbisect.inquiry.matrix_search import Searched, investigate
+from vbisect.inquiry.scanning import bracketed, narrowed_culprit
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
 from vbisect.model.matrix import MOST_CELLS, PYTHON, Needs, PackageAxis
@@ -49,8 +50,20 @@ def blame(
     probe = probe.repeating(ends.passes)
     probe.listener.phase(f"Narrowing {len(changed)} changes")
     culprits, proven, failing = _culprits(probe, ends)
-    yield (coarse := Blamed(probe.repro, ends, notes, tuple(culprits), proven, _advice(probe, culprits)))
-    yield from _to_releases(probe, planner, question, failing, coarse)
+    local = {wheel.name for wheel in failing.wheels}
+    culprits = [each if each.name in local else bracketed(probe, each, failing.python) for each in culprits]
+    yield (coarse := Blamed(probe.repro, ends, notes, tuple(replace(c, attributed=proven) for c in culprits), proven))
+    found = coarse
+    for found in _to_releases(probe, planner, question, failing, coarse):
+        yield found
+    if proven:
+        searched = found.releases.plan.axes if found.releases else {}
+        followers = {c.name for b in found.releases.boundaries for c in b.culprits} if found.releases else set()
+        done = {*searched, *followers}
+        culprits = [c if c.name in done else narrowed_culprit(probe, failing, c) for c in found.culprits]
+        yield dataclasses.replace(
+            found, culprits=tuple(culprits), advice=found.advice if found.releases else _advice(probe, culprits)
+        )
 
 
 def _culprits(probe: Probe, ends: Ends) -> tuple[list[Culprit], bool, Environment]:
@@ -104,8 +117,12 @@ def _to_releases(
             yield coarse
             continue
         culprits = [_refined(each, fine) if each in leaders else each for each in coarse.culprits]
-        followers = {c.name: c for b in fine.boundaries if b.change != "recovers" for c in reversed(b.culprits)}
+        turns = [each for each in fine.boundaries if each.change != "recovers" and each.attributed]
+        followers = {c.name: c for b in turns for c in reversed(b.culprits)}
+        followers = {name: replace(each, attributed=True) for name, each in followers.items()}
         culprits = [followers.get(each.name, each) if each.name not in plan.axes else each for each in culprits]
+        # One that merely differed is cleared if its releases made no difference.
+        culprits = [each for each in culprits if each.attributed or each.name not in plan.axes]
         yield dataclasses.replace(coarse, culprits=tuple(culprits), advice=fine.advice, releases=fine)
 
 
@@ -131,4 +148,5 @@ def _refined(culprit: Culprit, fine: Searched) -> Culprit:
     uploaded = next(release.uploaded for release in fine.plan.releases[name] if release.label == bad)
     later = [b.after[name] for b in own if b.change == "recovers" and Version(b.after[name]) > new]
     released, recovers = f"{uploaded:%Y-%m-%d}" if uploaded else "", later[0] if later and old < new else ""
-    return replace(culprit, before=good, after=bad, released=released, recovers=recovers, candidates=boundary.holes)
+    exact = replace(culprit, before=good, after=bad, candidates=boundary.holes, attributed=True)
+    return replace(exact, released=released, recovers=recovers)

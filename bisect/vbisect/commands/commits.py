@@ -110,6 +110,7 @@ class _Hunt:
             summary=self.repository.subject(hashes[end]),
             candidates=hashes[start + 1 : end],
             change=change_between(before, after),
+            attributed=True,
             signature=after.signature or before.signature,
         )  # fmt: skip
 

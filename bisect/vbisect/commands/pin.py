@@ -12,18 +12,21 @@ from vbisect.commands.results import Pinned
 from vbisect.errors import InputError
 from vbisect.formats.pin_file import PinFile
 from vbisect.inquiry.advice import advice_for
+from vbisect.inquiry.grid_search import Search
 from vbisect.inquiry.matrix_search import Searched, investigate
+from vbisect.inquiry.pin_edits import with_effect
 from vbisect.inquiry.trials import Pins, Tester
 from vbisect.model.findings import FileReview
 from vbisect.model.matrix import Needs
 from vbisect.model.narrowing import clauses_of, implies
-from vbisect.model.requirement import allows, in_force, parsed
-from vbisect.planning.plan import Plan
+from vbisect.model.outcome import PASS
+from vbisect.model.requirement import parsed
+from vbisect.planning.exposure import Exposure, exposure_of
 from vbisect.planning.planner import Planner
 from vbisect.redaction import anonymize
 from vbisect.runner import Runner
 from vbisect.search.advice import MOST_ALTERNATIVES
-from vbisect.search.grid import Mask
+from vbisect.search.grid import Cell, Mask
 from vbisect.system.cache import write_atomically
 
 
@@ -37,40 +40,44 @@ def pin_command(
         yield Pinned(found, found.advice, trouble=found.trouble)
     if found.trouble:
         return
+    exposure = exposure_of(file, plan, planner.packages, planner.sources) if file else None
+    allowed = exposure.allowed_cells() if exposure else plan.terrain.grid.everything
+    while inferred := _failing_only_by_inference(found.search, allowed):
+        for found in investigate(probe, plan, question.effort, first=[inferred]):
+            yield Pinned(found, found.advice)
+
     probe.listener.phase("Testing with today's releases")
-    needs = file.needs if file else Needs()
+    needs = exposure.needs() if exposure else Needs()
     wheels = {python: planner.sources.wheels(needs.sources, python) for python in plan.interpreters}
     tester = Tester(probe.repeating(found.search.state.passes_needed), plan, found.search, needs, wheels)
-    pinned = _advise(tester, found, file, check)
+    pinned = _advise(tester, found, exposure, allowed, check)
     yield pinned  # before the file is touched, since the evidence may yet be retracted
-    if file and pinned.advice and pinned.tested:
-        yield _edited(pinned, file, write=write)
+    if exposure and pinned.file and pinned.advice and pinned.tested:
+        failures = [seen for seen in [*found.search.observations.values(), *tester.failures] if seen.outcome.failed]
+        edited = with_effect(exposure, pinned.advice[0], failures)
+        if isinstance(edited, str):
+            yield dataclasses.replace(pinned, trouble=edited)
+        else:
+            yield dataclasses.replace(pinned, file=_applied(pinned.file, exposure.file, edited, write=write))
 
 
-def _edited(pinned: Pinned, file: PinFile, *, write: bool) -> Pinned:
-    assert pinned.file
-    search = pinned.searched.search
-    in_grid = [t.outcome for cell, t in search.evidence.items() if search.terrain.versions(cell) == pinned.file.failing]
-    signatures = [outcome.signature for outcome in in_grid] + [
-        t.signature for t in pinned.trials if t.outcome != "pass"
-    ]
-    signature = next(filter(None, signatures), "")
-    edited = file.with_pins(pinned.advice[0], f"avoids {signature if len(signature) <= 70 else signature[:67] + '...'}")
+def _failing_only_by_inference(search: Search, allowed: Mask) -> Cell | None:
+    grid, failing = search.terrain.grid, allowed & search.failing
+    return grid.last(failing) if failing and not failing & grid.mask(search.evidence) else None
+
+
+def _applied(review: FileReview, file: PinFile, edited: bytes, *, write: bool) -> FileReview:
     if write:
         if file.path.read_bytes() != file.original:
-            raise InputError(
-                "it changed during the search, and is left as it is", "run the command again", file.path.name
-            )
+            raise InputError("it changed during the search, and is left as it is", "run the command again", review.path)
         write_atomically(file.path, edited)
-    return dataclasses.replace(pinned, file=replace(pinned.file, diff=anonymize(file.diff(edited)), written=write))
+    return replace(review, diff=anonymize(file.diff(edited)), written=write)
 
 
-def _advise(tester: Tester, found: Searched, file: PinFile | None, check: bool) -> Pinned:
-    plan, search = tester.plan, tester.search
-    allowed = _allowed_cells(plan, tester.file)
-    failing = allowed & sum(mask for outcome, mask in search.state.regions.items() if outcome.failed)
-    untested = advice_for(tester.probe, search, found.boundaries, allowed) if failing else [()]
-    ideas = [_beyond(tester.file, pins) for pins in untested]
+def _advise(tester: Tester, found: Searched, exposure: Exposure | None, allowed: Mask, check: bool) -> Pinned:
+    plan, search, failing = tester.plan, tester.search, allowed & tester.search.failing
+    untested = advice_for(tester.probe, plan, search, found.boundaries, allowed) if failing else [()]
+    ideas = [tuple(text for text in pins if not exposure or exposure.leaks(text)) for pins in untested]
     culpable = None
     if () in ideas:
         ideas = [()]
@@ -78,7 +85,7 @@ def _advise(tester: Tester, found: Searched, file: PinFile | None, check: bool) 
             culpable = {name: failure.seen.packages[name] for name in plan.releases}
     else:
         grid = plan.terrain.grid
-        culpable = plan.terrain.versions(grid.last(failing & grid.mask(search.evidence) or failing))
+        culpable = plan.terrain.versions(grid.last(failing & grid.mask(search.evidence)))
 
     tested = [] if check else list(dict.fromkeys(itertools.chain.from_iterable(map(tester.mend, ideas))))
     tested = [pins for pins in tested if not any(other != pins and _is_looser(other, pins) for other in tested)]
@@ -87,30 +94,18 @@ def _advise(tester: Tester, found: Searched, file: PinFile | None, check: bool) 
     inconclusive = ""
     if not check and not tested:
         inconclusive = "no requirements were found that pass today"
-        if not ideas and found.advice:
+        if not ideas and found.advice and not plan.unfit() & allowed & search.state.regions.get(PASS, 0):
             inconclusive = f"the file allows nothing that passes; loosen it to allow {' and '.join(found.advice[0])}"
+        elif plan.unfit() & search.state.regions.get(PASS, 0):
+            inconclusive += "; releases that are yanked, or whose Requires-Python makes pip refuse them, do not count"
     elif check and not culpable and not any(trial.outcome == "pass" for trial in tester.record.values()):
         inconclusive = "the file cannot be installed today"
-    review = FileReview(file.path.name, culpable, outdated) if file else None
+    for name in [name for name in plan.releases if check and exposure and name in exposure.file.elsewhere]:
+        assert exposure
+        culpable, inconclusive = None, f"the version of {name} is decided in {exposure.file.elsewhere[name]}"
+    review = FileReview(exposure.file.path.name, culpable, outdated) if exposure else None
     advice = tuple(filter(None, ideas)) if check else tuple(filter(None, tested))[:MOST_ALTERNATIVES]
     return Pinned(found, advice, not check, tuple(tester.record.values()), review, inconclusive)
-
-
-def _allowed_cells(plan: Plan, file: Needs) -> Mask:
-    grid, names, allowed = plan.terrain.grid, plan.terrain.names, 0
-    for position, python in enumerate(plan.pythons.values()):
-        cells = plan.cells_on(position)
-        for bound in in_force(file.requirements + file.constraints, python) if python else ():
-            if bound.name in plan.releases:
-                indexes = [i for i, release in enumerate(plan.releases[bound.name]) if allows(bound, release.label)]
-                cells &= grid.slabs(names.index(bound.name), indexes)
-        allowed |= cells
-    return allowed
-
-
-def _beyond(file: Needs, pins: Pins) -> Pins:
-    """The pins that the file does not already enforce."""
-    return tuple(text for text in pins if not _enforces(file.requirements + file.constraints, text))
 
 
 def _enforces(stated: Sequence[str], text: str) -> bool:

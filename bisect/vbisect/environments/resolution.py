@@ -1,5 +1,7 @@
 """From a request to a resolved set, with either backend."""
 
+from msgspec.structs import replace
+
 from vbisect.environments.backend import Backends, backend_for
 from vbisect.environments.builds import Builder
 from vbisect.environments.era import Era
@@ -23,7 +25,9 @@ class Resolver:
     def resolve(self, request: Request) -> Environment | Hole:
         if self._lacks_setuptools(request):
             found = self._resolve(request.adding([_WITH_PKG_RESOURCES]))
-            if not (isinstance(found, Hole) and "setuptools" in found.reason):
+            if isinstance(found, Environment):
+                return replace(found, added=(*found.added, "setuptools"))
+            if "setuptools" not in found.reason:
                 return found
         return self._resolve(request)
 
@@ -35,7 +39,9 @@ class Resolver:
         return "setuptools" not in named and bool(self._catalog.releases("setuptools"))
 
     def _resolve(self, request: Request) -> Environment | Hole:
-        era = Era(request, self._catalog, self._settings.policy)
+        pins = Era(request, self._catalog, self._settings.policy).pins
+        builds = [f"{name}!={label}" for name, version in pins.items() for label in self._local_builds(name, version)]
+        era = Era(request.adding(constraints=builds), self._catalog, self._settings.policy)
         backend = backend_for(request.python, self._settings)
         found = self._backends[backend].resolve(era, self._builder)
         if isinstance(found, Hole):
@@ -45,7 +51,7 @@ class Resolver:
             _check_requested(request, packages)
 
         digests = {wheel.name: wheel.digest for wheel in request.wheels}
-        built, warnings = [], era.anachronisms(packages)
+        local, built, warnings = set(digests), [], era.anachronisms(packages)
         for name in sorted(packages.keys() - digests.keys()):
             pick = self._catalog.release(name, packages[name])
             file, reason = era.fit(pick) if pick else (None, f"the index has no {name} {packages[name]}")
@@ -59,8 +65,15 @@ class Resolver:
                 warnings.append(warning)
         return Environment(
             request.python, dict(sorted(packages.items())), digests, backend, request.wheels,
-            built=tuple(built), mended=mended, forced=forced, warnings=tuple(warnings),
+            built=tuple(built), mended=mended, forced=forced, warnings=tuple(warnings), added=request.undated,
+            ambiguous=tuple(name for name, v in packages.items() if name not in local and self._local_builds(name, v)),
         )  # fmt: skip
+
+    def _local_builds(self, name: str, version: str) -> list[str]:
+        """Those, such as 2.0+cpu, that `==` would prefer to the plain release, if there is one."""
+        versions = [r.version for r in self._catalog.releases(name) if r.version.local or r.label == version]
+        same = [each for each in versions if each.public == version]
+        return [str(each) for each in same if each.local] if any(not each.local for each in same) else []
 
 
 def _check_requested(request: Request, packages: dict[str, str]) -> None:

@@ -89,4 +89,4 @@ class UvBackend:
             return local[0].url
         usable = [file for file in wheels if environment.python.tag_ranks.keys() & file.tags]
         hashes = [f"--hash=sha256:{file.digest}" for file in usable] if all(file.is_hashed for file in usable) else []
-        return " ".join([f"{name}=={version}", *hashes])
+        return " ".join([environment.pin(name), *hashes])

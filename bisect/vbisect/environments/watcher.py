@@ -4,7 +4,7 @@
 It must work on Python 2.7 too, import next to nothing, and never raise. Each note is a letter and a text:
 p a Python started, r read, w written, l listed, g globbed, e asked to exist, s asked its size or time,
 i looked for as a module, x executed, a an argument of that, v a variable, u a module under test was used,
-o where one came from, if not from the cell.
+o where one came from, if not from the cell, m the message or t the traceback with which a process ended.
 """
 
 import os
@@ -25,7 +25,7 @@ ASKS_ONLY_IF = ("exists", "lexists", "is", "realpath", "_joinrealpath", "resolve
 open_file, write, close, getcwd, frame = os.open, os.write, os.close, os.getcwd, sys._getframe
 isabs, join, encode = os.path.isabs, os.path.join, getattr(os, "fsencode", str)
 decode = getattr(os, "fsdecode", str)
-subjects, noted = [], set()
+subjects, noted, exits = [], set(), []
 
 
 def note(kind, text):
@@ -165,6 +165,24 @@ def note_modules():
             continue
 
 
+def tell_of_exit(status=None):
+    exits.append(status)
+
+
+def note_ending():
+    """Why this Python ends, as opposed to what it printed on the way."""
+    try:
+        if exits and exits[-1] is not None and not isinstance(exits[-1], int):
+            note("m", "{} {}".format(os.getpid(), exits[-1])[:20000])
+        elif not exits and hasattr(sys, "last_value"):
+            import traceback
+
+            text = "".join(traceback.format_exception(sys.last_type, sys.last_value, sys.last_traceback))
+            note("t", "{} {}".format(os.getpid(), text[-60000:].replace("\0", "")))
+    except Exception:
+        return
+
+
 def watch_without_audit_events():
     import io
     import subprocess
@@ -191,7 +209,7 @@ def start():
 
     with open(LOG, "rb") as log:
         subjects.extend(decode(log.readline()).split())
-    note("p", "")
+    note("p", str(os.getpid()))
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(hear)
     else:
@@ -201,7 +219,9 @@ def start():
     Watched(os, "access", lambda path, *_, **__: note_path("e", path))
     watch_variables()
     sys.meta_path.insert(0, Finder())
+    Watched(sys, "exit", tell_of_exit)
     atexit.register(note_modules)
+    atexit.register(note_ending)
 
 
 if __name__ == "_vbisect_watcher" and os.path.exists(LOG):

@@ -6,17 +6,16 @@ import codecs
 import difflib
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 from packaging.utils import canonicalize_name
 
 from vbisect.errors import InputError
-from vbisect.formats import toml
-from vbisect.formats.requirements import as_constraints, lines_of, one_need, read_requirements, without_options
+from vbisect.formats import project, toml
+from vbisect.formats.requirements import as_constraints, lines_of, one_need, requirements_in, without_options
 from vbisect.formats.text import decode, read_bytes, shown
 from vbisect.model.matrix import Needs
 from vbisect.model.narrowing import clauses_of, narrowed
@@ -36,31 +35,41 @@ _PLACEHOLDER = "vbisect-placeholder-{}"
 class PinFile:
     path: Path
     original: bytes
-    needs: Needs
+    installs: dict[str, Needs]  # each way to install it, by the list that it adds; the plain one first
     subjects: frozenset[str]
+    requires_python: str = ""
+    elsewhere: dict[str, str] = field(default_factory=dict)  # packages that no edit here would hold, and what does
 
     @classmethod
-    def read(cls, path: Path, subjects: Sequence[str], *, to_edit: bool) -> PinFile:
-        content = read_bytes(path, "--file")
+    def read(cls, path: Path, subjects: Collection[str], *, to_edit: bool, content: bytes | None = None) -> PinFile:
+        content = read_bytes(path, "--file") if content is None else content
         text = decode(shown(path), content)
         if path.suffix == ".lock" or path.name.startswith("pylock.") or (to_edit and _GENERATED.search(text.content)):
             named = re.findall(r"[\w./-]+\.in\b|pyproject\.toml", text.content[:2000])
             source = named[0] if named else "pyproject.toml" if path.suffix != ".txt" else path.with_suffix(".in").name
             hint = f"pin in the file that it is made from, probably {source}, and generate it again"
             raise InputError("it is generated or hashed, so an edit would not last", hint, text.name)
-        if path.suffix.lower() == ".toml":
-            lists = _relevant_lists(toml.parse(text), frozenset(subjects))
-            if not lists:
-                raise InputError("it has no [project] dependencies or groups", "name a requirements file", text.name)
-            entries = [entry for listed in lists for entry in listed if isinstance(entry, str)]
-            needs = Needs.join(one_need(e, path.parent, text.at(max(0, text.content.find(e)))) for e in entries)
-        else:
-            needs = read_requirements(path, "--file")
-        return cls(
-            path, content, as_constraints(needs) if "constraint" in path.name.lower() else needs, frozenset(subjects)
-        )
+        if path.suffix.lower() != ".toml":
+            needs = requirements_in(text, path.parent, (path.resolve(),))
+            needs = as_constraints(needs) if "constraint" in path.name.lower() else needs
+            return cls(path, content, {project.PLAIN: needs}, frozenset(subjects))
+        document = toml.parse(text)
+        others = project.elsewhere(document)
+        if place := others.get(""):
+            raise InputError("its dependencies are not in it", f"a pin belongs in {place}", text.name)
+        installs = {
+            place: Needs.join(one_need(e, path.parent, text.at(max(0, text.content.find(e)))) for e in entries)
+            for place, entries in project.installs(document).items()
+        }
+        if not installs:
+            raise InputError("it has no [project] dependencies or groups", "name a requirements file", text.name)
+        return cls(path, content, installs, frozenset(subjects), project.requires_python(document), others)
 
-    def with_pins(self, pins: Sequence[str], reason: str) -> bytes:
+    def edited(self, pin: str, reason: str, homes: Sequence[str]) -> PinFile:
+        return PinFile.read(self.path, self.subjects, to_edit=True, content=self.with_pins([pin], reason, homes))
+
+    def with_pins(self, pins: Sequence[str], reason: str, homes: Sequence[str] | None = None) -> bytes:
+        """Entries are narrowed, and one is added to each of `homes`; by default to the first list, if it has none."""
         bom = next((mark for mark in _BOMS if self.original.startswith(mark)), b"")
         encoding = _BOMS.get(bom) or json.detect_encoding(self.original)
         text = self.original[len(bom) :].decode(encoding, "surrogateescape")
@@ -68,10 +77,10 @@ class PinFile:
         comment = "  # vbisect: " + " ".join(reason.encode("ascii", "replace").decode().split()).rstrip("\\")
         for pin in pins:
             if self.path.suffix.lower() == ".toml":
-                text = _pin_in_project(text, pin, comment, self.subjects)
+                text = _pin_in_project(text, pin, comment, homes)
                 text = re.sub(r"(?<!\r)\n", newline, text) if text.count("\r\n") > text.count("\n") / 2 else text
             else:
-                text = _pin_in_requirements(text, pin, comment, newline)
+                text = _pin_in_requirements(text, pin, comment, newline, homes)
         return bom + text.encode(encoding, "surrogateescape")
 
     def diff(self, edited: bytes) -> str:
@@ -95,7 +104,7 @@ def _narrow(entry: str, pin: str) -> str | None:
     return entry[: found.start(2)] + (", " if ", " in found[2] else ",").join(new) + entry[found.end(2) :]
 
 
-def _pin_in_requirements(text: str, pin: str, comment: str, newline: str) -> str:
+def _pin_in_requirements(text: str, pin: str, comment: str, newline: str, homes: Sequence[str] | None) -> str:
     placed = False
     for line in reversed(list(lines_of(text))):
         entry = text[line.start : line.end]
@@ -103,12 +112,14 @@ def _pin_in_requirements(text: str, pin: str, comment: str, newline: str) -> str
             placed = True
             if edited != entry:
                 text = text[: line.start] + edited + _commented(text[line.end :], comment)
-    if placed:
+    if not (homes or (homes is None and not placed)):
         return text
+    if text.rstrip("\r\n").endswith("\\"):  # which would join the new line to the last
+        text = text.rstrip("\r\n") + 2 * newline
     return (text if not text or text.endswith("\n") else text + newline) + pin + comment + newline
 
 
-def _pin_in_project(text: str, pin: str, comment: str, subjects: frozenset[str]) -> str:
+def _pin_in_project(text: str, pin: str, comment: str, homes: Sequence[str] | None) -> str:
     document = tomlkit.parse(text)
     entries: list[str] = []
 
@@ -117,44 +128,28 @@ def _pin_in_project(text: str, pin: str, comment: str, subjects: frozenset[str])
         return _PLACEHOLDER.format(len(entries))
 
     placed = False
-    for listed in _all_lists(document):
+    lists = project.lists_in(document)
+    for listed in lists.values():
         for position, entry in enumerate(listed):
             if isinstance(entry, str) and (edited := _narrow(str(entry), pin)):
                 placed = True
                 if edited != entry:
                     listed[position] = placeholder(edited, listed.item(position).as_string()[0])
-    if not placed:
-        home = next((each for each in _all_lists(document) if _mentions(each, subjects)), None)
-        (home if home is not None else next(_all_lists(document))).append(placeholder(pin.replace('"', "'"), '"'))
+    if homes is None:
+        homes = [] if placed else [next(iter(lists))]
+    for home in homes:
+        lists[home].append(placeholder(pin.replace('"', "'"), '"'))
     # tomlkit cannot put a comment after an array's member, so that is done to its output.
     text = document.as_string()
     for number, entry in enumerate(entries, 1):
         head, _, tail = text.partition(f'"{_PLACEHOLDER.format(number)}"')
-        text = head + entry + _commented(tail, comment)
+        text = head + entry + _commented(tail, comment, shares_line="," in head.rpartition("\n")[2])
     return text
 
 
-def _commented(rest: str, comment: str) -> str:
-    """Add the comment to the first line, in place of an earlier one of ours."""
-    return re.sub(r"(  # vbisect: [^\r\n]*)?(?=\r?\n|\Z)", lambda _: comment, rest, count=1)
-
-
-def _all_lists(document: Any) -> Iterator[Any]:
-    project = document.get("project", {})
-    tables = [
-        project.get("optional-dependencies") if isinstance(project, dict) else None,
-        document.get("dependency-groups"),
-    ]
-    found = [project.get("dependencies")] if isinstance(project, dict) else []
-    found += [listed for table in tables if isinstance(table, dict) for listed in table.values()]
-    return (listed for listed in found if isinstance(listed, list))
-
-
-def _relevant_lists(document: Any, subjects: frozenset[str]) -> list[Any]:
-    """The dependencies, and the extras and groups that the matrix's packages are in."""
-    return [listed for rank, listed in enumerate(_all_lists(document)) if not rank or _mentions(listed, subjects)]
-
-
-def _mentions(listed: Any, subjects: frozenset[str]) -> bool:
-    names = (_SPECIFIER.match(entry) for entry in listed if isinstance(entry, str))
-    return any(name and canonicalize_name(name[1]) in subjects for name in names)
+def _commented(rest: str, comment: str, *, shares_line: bool = False) -> str:
+    """Add the comment to the first line, in place of an earlier one of ours for the same entry."""
+    line = re.split(r"[\r\n]", rest)[0]
+    is_shared = shares_line or re.match(r"""[ \t]*,[ \t]*["']""", line)
+    earlier = "" if is_shared and not line.endswith(comment) else r"(  # vbisect: [^\r\n]*)?"
+    return re.sub(rf"{earlier}(?=\r?\n|\Z)", lambda _: comment, rest, count=1)

@@ -11,6 +11,7 @@ from vbisect.model.matrix import PYTHON
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.model.release import Release
 from vbisect.model.requirement import allows, parsed
+from vbisect.planning.plan import Plan
 from vbisect.probe import Probe
 from vbisect.search.advice import MOST_ALTERNATIVES, advise, cap
 from vbisect.search.grid import Mask
@@ -34,7 +35,7 @@ def keep_at(probe: Probe, name: str, good: str, bad: str) -> str:
 
 
 def advice_for(
-    probe: Probe, search: Search, boundaries: Sequence[Boundary], within: Mask = -1
+    probe: Probe, plan: Plan, search: Search, boundaries: Sequence[Boundary], within: Mask = -1
 ) -> list[tuple[str, ...]]:
     terrain, state = search.terrain, search.state
     passing = state.regions.get(PASS, 0) & within
@@ -49,14 +50,19 @@ def advice_for(
         decoys = {edge.axis for edge in state.edges}
         turns |= {axis: [] for axis in terrain.grid.axes if axis not in decoys}
     successors = {name: successors_of(probe.releases(name)) for name in terrain.names if name != PYTHON}
-    plain = advise(terrain, passing, risky, turns, successors)
+    places = [
+        ((e.axis, e.before[e.axis], e.after[e.axis]), _outsider(b, terrain.names))
+        for e, b in zip(state.edges, boundaries)
+    ]
+    cleared = {place for place, outsider in places if outsider} - {place for place, outsider in places if not outsider}
+    plain = advise(terrain, passing, risky, turns, successors, plan.unfit(), cleared)
 
     cures = _cures(probe, search, boundaries)
     if not cures:
         return plain
     pins = tuple(dict.fromkeys(itertools.chain(*cures.values())))
     rest = risky & ~sum(state.regions[outcome] for outcome in cures)
-    others = advise(terrain, passing, rest, turns, successors) if rest else [()]
+    others = advise(terrain, passing, rest, turns, successors, plan.unfit(), cleared) if rest else [()]
     cured = [(*pins, *more) for more in others if more not in plain]
     return (cured[:2] + plain)[:MOST_ALTERNATIVES]
 

@@ -1,10 +1,12 @@
 """Which of the differences between two environments makes them behave differently."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from vbisect.inquiry.scanning import narrowed_culprit
 from vbisect.judges.observation import Observation, alike
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
@@ -25,16 +27,28 @@ class Attribution:
 def unproven(start: Environment, end: Environment, suspects: Sequence[str] = ()) -> Attribution:
     names = [PYTHON, *start.differences(end)] if start.python != end.python else start.differences(end)
     names.sort(key=lambda name: name not in suspects)
-    return Attribution(
-        tuple(_culprit(name, start, end) for name in names), proven=len(names) == 1, moved=frozenset(names)
-    )
+    offered = [name for name in names if name in suspects or name not in start.added + end.added] or names
+    return Attribution(tuple(_culprit(name, start, end) for name in offered), len(names) == 1, frozenset(names))
+
+
+def exact_culprits(probe: Probe, before: Observation, after: Observation, suspects: Sequence[str]) -> Attribution:
+    """With each culprit that is no suspect narrowed to its release."""
+    found, start, end = attribute(probe, before, after, suspects), before.environment, after.environment
+    assert start and end
+    if not found.proven or start.python != end.python:
+        return found
+    base = start.mixed(end, found.moved)
+    culprits = [
+        each if each.name in suspects else narrowed_culprit(probe, base, each, suspects) for each in found.culprits
+    ]
+    return dataclasses.replace(found, culprits=tuple(culprits))
 
 
 def attribute(probe: Probe, before: Observation, after: Observation, suspects: Sequence[str] = ()) -> Attribution:
     start, end = before.environment, after.environment
     assert start and end
     everything = unproven(start, end, suspects)
-    if len(everything.culprits) <= 1:
+    if len(everything.moved) <= 1:
         return everything
     if start.python != end.python:
         moved = probe.test(Request.exactly(end.python, start.from_index, start.wheels))
@@ -45,7 +59,7 @@ def attribute(probe: Probe, before: Observation, after: Observation, suspects: S
         start = moved.environment
 
     def flips(names: Names) -> bool:
-        return alike(probe.test(start.mixed(end, names)), after)
+        return alike(probe.test(start.mixed(end, names), patient=False), after)
 
     closures = moves_between(probe, start, end)
     found = smallest_change(closures, flips, suspects)

@@ -6,13 +6,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from vbisect.errors import OutOfRuns
+from vbisect.judges.blunders import blunder
 from vbisect.judges.observation import Observation, common_names
 from vbisect.listener import Listener
 from vbisect.model.findings import Change, change_between
 from vbisect.model.options import Effort
 from vbisect.probe import Probe, Target
 from vbisect.search.edges import Edge
-from vbisect.search.grid import Cell
+from vbisect.search.grid import Cell, Mask
 from vbisect.search.steps import Strategy, survey
 from vbisect.search.terrain import Terrain
 
@@ -24,12 +25,16 @@ class Space(NamedTuple):
     terrain: Terrain
     target: Callable[[Cell], Target]
     key: str  # names the search in the store, so that a later call picks up all that it saw
+    has_match: bool = False
 
 
 class Search:
     """What a search has seen so far, and what that means."""
 
-    def __init__(self, terrain: Terrain, strategy: Strategy, observations: Mapping[Cell, Observation]) -> None:
+    def __init__(
+        self, terrain: Terrain, strategy: Strategy, observations: Mapping[Cell, Observation], *, is_wanted: bool = False
+    ) -> None:
+        """`is_wanted` means that the user has said which failure to look for."""
         self.terrain, self.strategy = terrain, strategy
         self.observations = {cell: seen for cell, seen in observations.items() if seen.runs or seen.hole}
         names = common_names(self.observations.values())
@@ -39,7 +44,16 @@ class Search:
         }
         sought = {tally.outcome for cell, tally in self.evidence.items() if observations[cell].sought}
         self.ignored = frozenset(tally.outcome for tally in self.evidence.values() if tally.outcome.failed) - sought
-        self.state = survey(terrain, self.evidence, strategy, self.ignored)
+        failures = {tally.outcome: cell for cell, tally in self.evidence.items() if tally.outcome.failed}
+        self.remedy = ""  # if the one failure so far looks like the repro's own
+        if len(failures) == 1 and (run := observations[next(iter(failures.values()))].run):
+            self.remedy = "" if is_wanted and sought else blunder(next(iter(failures)), run)
+        hopeless = frozenset(failures if self.remedy else ())
+        self.state = survey(terrain, self.evidence, strategy, self.ignored, hopeless)
+
+    @property
+    def failing(self) -> Mask:
+        return sum(mask for outcome, mask in self.state.regions.items() if outcome.failed)
 
     def sides(self, edge: Edge) -> tuple[Observation, Observation]:
         return self.observations[edge.before], self.observations[edge.after]
@@ -62,14 +76,16 @@ def explore(
     def run_again(cell: Cell) -> Observation:
         if cell not in seen:
             probe.add_visit(space.key, space.terrain.versions(cell))
-        return probe.observe(space.target(cell), len(seen[cell].runs) + 1 if cell in seen else 1)
+        return probe.observe(
+            space.target(cell), len(seen[cell].runs) + 1 if cell in seen else 1, patient=effort == "all"
+        )
 
     pending: dict[Future[Observation], Cell] = {}
     announced: set[str] = set()
     pool, out_of_runs = ThreadPoolExecutor(2 * probe.width), False
     try:
         while True:
-            yield (search := Search(space.terrain, strategy, seen))
+            yield (search := Search(space.terrain, strategy, seen, is_wanted=space.has_match))
             wanted = [cell for cell in first if cell not in search.evidence] or search.state.wanted
             # Twice the workers, so that the next environments are being built while runs go on.
             queues = [(wanted, 2 * probe.width), (search.state.spare if _is_slow(search) else [], probe.width)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vbisect.inquiry.advice import advice_for
-from vbisect.inquiry.attribution import Attribution, attribute, unproven
+from vbisect.inquiry.attribution import Attribution, exact_culprits, unproven
 from vbisect.inquiry.boundaries import boundary_of
 from vbisect.inquiry.diagnosis import diagnoses
 from vbisect.inquiry.grid_search import Search, Space, explore
@@ -52,6 +52,10 @@ class Searched:
             return "nothing could run"
         if foreign := stand_in(self.search.observations.values()):
             return foreign
+        if self.search.state.is_dead_end:
+            hangs = any(outcome.kind == "timeout" for outcome in outcomes)
+            problem = "the repro hangs" if hangs else "the repro itself seems broken: it fails in one way"
+            return f"{problem} at every end of the matrix; {self.search.remedy}"
         if self.search.state.known_bad_passed:
             return "the known-bad cell passes, so the repro does not show the bug here; --all runs the rest anyway"
         if self.plan.matrix.match and not any(outcome.failed for outcome in outcomes - self.search.ignored):
@@ -60,7 +64,9 @@ class Searched:
 
 
 def search_plan(probe: Probe, plan: Plan, effort: Effort, first: Sequence[Cell] = ()) -> Iterator[Searched]:
-    for search in explore(probe, Space(plan.terrain, plan.request, plan.key), effort, plan.known_bad, first):
+    for search in explore(
+        probe, Space(plan.terrain, plan.request, plan.key, bool(plan.matrix.match)), effort, plan.known_bad, first
+    ):
         yield Searched(plan, probe.repro, search)
 
 
@@ -69,18 +75,19 @@ def explain(probe: Probe, found: Searched) -> Iterator[Searched]:
     search, edges = found.search, found.search.state.edges
     strict = probe.repeating(search.state.passes_needed)
     probe.listener.phase("Finding the culprits")
-    attributions = probe.each(lambda edge: attribute(strict, *search.sides(edge), search.suspects(edge)), edges)
+    attributions = probe.each(lambda edge: exact_culprits(strict, *search.sides(edge), search.suspects(edge)), edges)
     yield (found := dataclasses.replace(found, attributions=dict(zip(edges, attributions))))
     yield (found := dataclasses.replace(found, frames=crash_frames(probe, search)))
     if PASS not in search.state.regions:
         probe.listener.phase("Nothing passes; looking for the cause")
         for cell in {tally.outcome: cell for cell, tally in sorted(search.evidence.items())}.values():
             probe.test(found.plan.request(cell))  # alone, in case the runs only failed each other
-        found = dataclasses.replace(found, diagnoses=diagnoses(probe.repeating(1), found.plan, search))
+        if not all(outcome.kind == "timeout" or outcome.is_hole for outcome in search.state.regions):
+            found = dataclasses.replace(found, diagnoses=diagnoses(probe.repeating(1), found.plan, search))
     advice = (
         ()
         if search.state.known_bad_passed or stand_in(search.observations.values())
-        else tuple(advice_for(probe, search, found.boundaries))
+        else tuple(advice_for(probe, found.plan, search, found.boundaries))
     )
     sides = [(search.observations[edge.after], boundary) for edge, boundary in zip(edges, found.boundaries)]
     links = {name: urls for after, b in sides for name, urls in project_links(probe, after, b.culprits).items()}

@@ -3,15 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from vbisect.inquiry.grid_search import Search, Space, explore
 from vbisect.judges.observation import Observation
 from vbisect.model.environment import Environment
+from vbisect.model.findings import Culprit
 from vbisect.model.fingerprint import fingerprint
-from vbisect.model.matrix import Needs
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import PYTHON, Needs
 from vbisect.model.request import Request
-from vbisect.model.requirement import pin
+from vbisect.model.requirement import pin, pins_of
 from vbisect.probe import Probe, Target
 from vbisect.search import repeats
 from vbisect.search.terrain import Terrain
@@ -21,7 +24,7 @@ def passes_needed(probe: Probe, failing: Observation) -> int:
     """Run a failing environment until its rate is known. Returns the passes in a row that rule its bug out."""
     environment = failing.environment
     assert environment
-    seen = probe.observe(environment, repeats.confirming_runs(failing.tally.seconds))
+    seen = probe.observe(environment, repeats.runs_to_confirm(failing.tally))
     while seen.tally.flaky and seen.tally.failures < repeats.FAILURES_FOR_A_RATE and len(seen.runs) < repeats.MOST_RUNS:
         seen = probe.observe(environment, len(seen.runs) + 1)
     rate = repeats.Rate.of([seen.tally], probe.passes)
@@ -39,17 +42,26 @@ def scan(probe: Probe, space: Space) -> Search:
     return deque(explore(probe, space, "quick"), maxlen=1).pop()
 
 
-def last_good(probe: Probe, base: Environment, name: str, good: str, bad: str) -> tuple[str, str]:
-    """Close in on the two neighbouring releases, from `good` toward `bad`, with the rest as in `base`."""
-    ends = sorted([good, bad], key=Version)
-    releases = probe.installable(name, base.python)
-    labels = [ends[0], *(r.label for r in releases if Version(ends[0]) < r.version < Version(ends[1])), ends[1]]
-    if len(labels) <= 2:
-        return good, bad
-    held = Request.like(base, Needs())
-    search = scan(probe, line(name, labels, lambda label: held.choosing([pin(name, label)]), base.key))
-    pairs = [(edge.before, edge.after) for edge in search.state.edges]
-    for near, far in pairs if ends[0] == good else [pair[::-1] for pair in reversed(pairs)]:
-        if search.evidence[near].outcome.passed:
-            return labels[near[0]], labels[far[0]]
-    return good, bad
+def bracketed(probe: Probe, culprit: Culprit, python: Interpreter) -> Culprit:
+    """With the releases between its two versions, any of which may be the one."""
+    if not (culprit.before and culprit.after) or culprit.name == PYTHON:
+        return culprit
+    low, high = sorted(map(Version, (culprit.before, culprit.after)))
+    between = [r.label for r in probe.installable(culprit.name, python) if low < r.version < high]
+    return replace(culprit, candidates=tuple(between))
+
+
+def narrowed_culprit(probe: Probe, base: Environment, culprit: Culprit, fixed: Sequence[str] = ()) -> Culprit:
+    """The change nearest to the side that passes. Other packages stay as in `base`; if not `fixed`, where they can."""
+    if culprit.name not in base.from_index or not (culprit := bracketed(probe, culprit, base.python)).candidates:
+        return culprit
+    name, ends = culprit.name, [culprit.before or "", culprit.after or ""]
+    labels = sorted([*ends, *culprit.candidates], key=Version, reverse=Version(ends[0]) > Version(ends[1]))
+    kept = pins_of({each: base.from_index[each] for each in fixed if each in base.from_index})
+    held = Request.like(base, Needs(constraints=kept))
+    search = scan(probe, line(name, labels, lambda label: held.choosing([pin(name, label)]), [base.key, kept]))
+    if not (edges := search.state.edges):
+        return culprit
+    edge = edges[-1] if search.evidence[edges[-1].after].outcome.passed else edges[0]
+    (start,), (end,) = edge.before, edge.after
+    return replace(culprit, before=labels[start], after=labels[end], candidates=tuple(labels[start + 1 : end]))

@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -10,13 +11,14 @@ from packaging.version import Version
 from vbisect.inquiry.advice import keep_at
 from vbisect.inquiry.attribution import attribute
 from vbisect.inquiry.grid_search import Search
-from vbisect.inquiry.scanning import last_good, line, scan
+from vbisect.inquiry.scanning import line, narrowed_culprit, scan
 from vbisect.judges.observation import Observation
 from vbisect.model.environment import Hole, Wheel
 from vbisect.model.findings import Trial
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import Needs
 from vbisect.model.narrowing import combined
+from vbisect.model.release import Release
 from vbisect.model.request import Request
 from vbisect.model.requirement import allows, in_force, parsed, pin, without
 from vbisect.planning.plan import Plan
@@ -25,6 +27,8 @@ from vbisect.probe import Probe
 Pins = tuple[str, ...]
 
 _MOST_REPAIRS = 8
+_MOST_HOLES = 3  # stepped over in search of the lowest version that can be judged
+_FARTHEST_BACK = timedelta(days=2 * 365)  # before the matrix, under a cap that has no floor
 
 
 class Attempt(NamedTuple):
@@ -41,6 +45,7 @@ class Tester:
     file: Needs
     wheels: Mapping[Interpreter, Sequence[Wheel]]  # of the file's own sources
     record: dict[tuple[Pins, str], Trial] = field(default_factory=dict, init=False)
+    failures: list[Observation] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         passing = [seen.environment for seen in self.search.observations.values() if seen.outcome.passed]
@@ -52,20 +57,28 @@ class Tester:
         axes = [f"{name}[{','.join(sorted(plan.extras(name)))}]" for name in plan.releases]
         request = plan.base(python).choosing(wheels=self.wheels[python]).choosing(axes)
         stated = without([wheel.name for wheel in request.wheels], self.file.requirements)
-        return request.adding([*stated, *more], [*self.file.constraints, *pins])
+        # uv would take these, but the file must work with pip too.
+        releases = [release for name in plan.releases for release in self.probe.installable(name, python)]
+        capped = [f"{release.name}!={release.label}" for release in releases if not release.suits_pip(python.version)]
+        return request.adding([*stated, *more], [*self.file.constraints, *pins, *capped])
 
     def observe(self, python: Interpreter, pins: Pins, *more: str) -> Observation:
         seen = self.probe.test(self.request(python, pins, *more))
         names = dict.fromkeys([*self.plan.releases, *(parsed(text).name for text in pins)])
         versions = {name: seen.packages[name] for name in names if name in seen.packages}
         key = seen.environment.key if seen.environment else python.version
-        self.record[pins, key] = Trial(
-            pins, python.version, versions, seen.outcome.kind, seen.outcome.signature or seen.reason
-        )
+        self.record[pins, key] = Trial(pins, python.version, versions, seen.outcome.kind, seen.message or seen.reason)
+        self.failures += [seen] if seen.outcome.failed else []
         return seen
 
     def first_failure(self, pins: Pins) -> Attempt | None:
-        return next((attempt for attempt in self._attempts(pins) if not attempt.seen.outcome.passed), None)
+        """Failing that, newest versions that could not be judged. A hole never hides a failure."""
+        holes = []
+        for attempt in self._attempts(pins):
+            if attempt.seen.outcome.failed:
+                return attempt
+            holes += [attempt] if attempt.seen.outcome.is_hole and not attempt.lowest else []
+        return next(iter(holes), None)
 
     def mend(self, pins: Pins, repairs: int = _MOST_REPAIRS, *, forward: bool = True) -> Iterator[Pins]:
         """The pins if they hold today; else whatever stricter ones do."""
@@ -91,25 +104,36 @@ class Tester:
             newest = self.observe(python, pins)
             yield Attempt(python, None, newest)
             for name in self.plan.releases:
-                lowest = self._lowest(name, python, pins)
-                if lowest and lowest != newest.packages.get(name):
-                    yield Attempt(python, name, self.observe(python, pins, pin(name, lowest)))
+                for label in self._from_lowest(name, python, pins)[:_MOST_HOLES]:
+                    if label == newest.packages.get(name):
+                        break
+                    yield Attempt(python, name, seen := self.observe(python, pins, pin(name, label)))
+                    if not seen.outcome.is_hole:
+                        break
 
     def _allowed(self, name: str, python: Interpreter, pins: Pins) -> list[str]:
-        """With no pin or floor of its own, a package is tested no further back than the matrix goes."""
+        """Releases before the matrix count only as wheels: down to a floor, or under a cap for a short way."""
         stated = self.file.requirements + self.file.constraints
         own, filed = ([b for b in in_force(texts, python) if b.name == name] for texts in (pins, stated))
-        has_floor = any(spec.operator not in ("<", "<=", "!=") for bound in filed for spec in bound.specifier)
-        axis = self.plan.releases[name]
+        has_floor = any(spec.operator not in ("<", "<=", "!=") for bound in own + filed for spec in bound.specifier)
+        oldest = self.plan.releases[name][0]
+
+        def is_near(release: Release) -> bool:
+            is_recent = release.uploaded and oldest.uploaded and oldest.uploaded - release.uploaded < _FARTHEST_BACK
+            return release.version >= oldest.version or (
+                any(file.is_wheel for file in release.files) and bool(has_floor or (own and is_recent))
+            )
+
         return [
             release.label
             for release in self.probe.installable(name, python)
             if not release.yanked
+            and release.suits_pip(python.version)
             and all(allows(bound, release.label) for bound in own + filed)
-            and (release.version >= axis[0].version or ((own or has_floor) and any(f.is_wheel for f in release.files)))
+            and is_near(release)
         ]
 
-    def _lowest(self, name: str, python: Interpreter, pins: Pins) -> str | None:
+    def _from_lowest(self, name: str, python: Interpreter, pins: Pins) -> list[str]:
         def resolves(label: str) -> bool:
             return not isinstance(
                 self.probe.resolve(self.request(python, pins, f"{name}<={Version(label).public}")), Hole
@@ -117,7 +141,7 @@ class Tester:
 
         labels = self._allowed(name, python, pins)
         position = 0 if labels and resolves(labels[0]) else bisect.bisect_left(labels, True, key=resolves)
-        return labels[position] if position < len(labels) else None
+        return labels[position:]
 
     def _raised_floor(self, failure: Attempt, pins: Pins) -> str | None:
         python, name, seen = failure
@@ -146,6 +170,6 @@ class Tester:
         culprits = attribute(self.probe, good, failure.seen).culprits
         for culprit in sorted(culprits, key=lambda each: each.name == failure.lowest):
             if culprit.before and culprit.after:
-                pair = last_good(self.probe, bad, culprit.name, culprit.before, culprit.after)
-                return keep_at(self.probe, culprit.name, *pair)
+                exact = narrowed_culprit(self.probe, bad, culprit)
+                return keep_at(self.probe, exact.name, exact.before or "", exact.after or "")
         return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from vbisect.judges.signatures import message_of
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.outcome import Outcome, Tally
 from vbisect.model.repro import Run
@@ -42,6 +43,12 @@ class Observation:
     @property
     def reason(self) -> str:
         return self.hole.reason if self.hole else skip_reason(self.run) if self.run else ""
+
+    @property
+    def message(self) -> str:
+        """What its failure really said."""
+        is_spoken = self.run and self.outcome.kind == "fail" and not self.run.stopped
+        return message_of(self.run) if self.run and is_spoken else self.outcome.signature
 
     @property
     def packages(self) -> dict[str, str]:

@@ -38,6 +38,8 @@ class Environment(msgspec.Struct, frozen=True):
     mended: tuple[str, ...] = ()  # packages whose metadata uv cannot read as it is
     forced: bool = False
     warnings: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()  # by vbisect, unasked
+    ambiguous: tuple[str, ...] = ()  # `==` would take a local build of their version instead
     tree: str = ""  # a built checkout for the repro to run in
 
     @property
@@ -57,6 +59,9 @@ class Environment(msgspec.Struct, frozen=True):
     def from_index(self) -> dict[str, str]:
         local = {wheel.name for wheel in self.wheels}
         return {name: version for name, version in self.packages.items() if name not in local}
+
+    def pin(self, name: str) -> str:
+        return f"{name}{'===' if name in self.ambiguous else '=='}{self.packages[name]}"
 
     def differences(self, other: Environment) -> list[str]:
         def content(environment: Environment, name: str) -> tuple[object, ...]:
@@ -78,6 +83,8 @@ class Environment(msgspec.Struct, frozen=True):
             wheels=tuple(wheel for name, home in homes.items() for wheel in home.wheels if wheel.name == name),
             built=tuple(name for name, home in homes.items() if name in home.built),
             mended=tuple(name for name, home in homes.items() if name in home.mended),
+            added=tuple(name for name, home in homes.items() if name in home.added),
+            ambiguous=tuple(name for name, home in homes.items() if name in home.ambiguous),
             forced=self.forced or other.forced,
             warnings=(),
         )

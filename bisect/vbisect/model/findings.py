@@ -41,6 +41,7 @@ class CellResult(Record, frozen=True, gc=False):
     reason: str = ""
     forced: bool = False
     detail: Detail | None = None
+    message: str = ""  # what the failure really said, where the signature is not that
 
     @property
     def behaviour(self) -> Outcome:
@@ -64,6 +65,7 @@ class Culprit(Record, frozen=True):
     candidates: tuple[str, ...] = ()
     change: Change | None = None
     signature: str = ""
+    attributed: bool | None = None  # of a top-level culprit: false if it merely differs
 
 
 class Boundary(Record, frozen=True):

@@ -70,6 +70,10 @@ class Release(msgspec.Struct, frozen=True, dict=True):
     def supports(self, python: Interpreter) -> bool:
         return any(_allows(file.requires_python, python.version) for file in self.files)
 
+    def suits_pip(self, python_version: str) -> bool:
+        """Unlike uv, pip heeds a cap in Requires-Python."""
+        return any(_allows(file.requires_python, python_version, caps=True) for file in self.files)
+
     def fit(self, python: Interpreter, policy: BuildPolicy) -> Fit:
         files = [file for file in self.files if _allows(file.requires_python, python.version)]
         if not files:
@@ -116,11 +120,11 @@ def _expand_tags(*parts: str) -> tuple[str, ...]:
 
 
 @functools.cache
-def _allows(requires_python: str, version: str) -> bool:
+def _allows(requires_python: str, version: str, *, caps: bool = False) -> bool:
     try:
         specifiers = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.?\*", r"\1", requires_python))
     except InvalidSpecifier:
         return True
     # Like uv, ignore caps on Python 3: most are guesses about the future.
-    binding = [spec for spec in specifiers if spec.operator[0] != "<" or spec.version in ("3", "3.0")]
+    binding = [spec for spec in specifiers if caps or spec.operator[0] != "<" or spec.version in ("3", "3.0")]
     return all(spec.contains(version, prereleases=True) for spec in binding)

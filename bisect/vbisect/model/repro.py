@@ -82,6 +82,8 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     tests: TestResults | None = None
     outside: dict[str, str] = {}  # only in runs from before `trace`, which are kept but not reused
     site: str = ""  # the user's line at which it died
+    ending: str = ""  # the tracebacks of uncaught exceptions, its own last; or the text that it gave to `sys.exit`
+    hasty: bool = False  # it was taken for a hang well before the time limit
     alone: bool = False  # no other run went on meanwhile
     trace: Trace = Trace()
 

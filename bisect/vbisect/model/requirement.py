@@ -21,12 +21,14 @@ def parsed(text: str) -> Requirement:
 def in_force(texts: Iterable[str], python: Interpreter, extras: Iterable[str] = ()) -> Iterator[Requirement]:
     """The requirements whose markers hold."""
     environments = [{**python.markers, "extra": extra} for extra in ("", *extras)]
-    for requirement in map(parsed, texts):
-        try:
-            if requirement.marker is None or any(map(requirement.marker.evaluate, environments)):
-                yield requirement
-        except (UndefinedComparison, UndefinedEnvironmentName):
-            continue
+    return (each for each in map(parsed, texts) if any(holds(each, markers) for markers in environments))
+
+
+def holds(requirement: Requirement, markers: dict[str, str]) -> bool:
+    try:
+        return requirement.marker is None or requirement.marker.evaluate(markers)
+    except (UndefinedComparison, UndefinedEnvironmentName):
+        return False
 
 
 def exact_version(requirement: Requirement) -> str | None:

@@ -53,6 +53,17 @@ class Plan:
         """Those of one of its Pythons."""
         return self.terrain.grid.slab(0, position) if self.matrix.python_is_axis else self.terrain.grid.everything
 
+    def unfit(self) -> Mask:
+        """Cells with a release that an ordinary install does not get."""
+        grid, mask = self.terrain.grid, 0
+        for position, python in enumerate(self.pythons.values()):
+            for axis, releases in enumerate(self.releases.values(), self.matrix.python_is_axis):
+                indexes = [
+                    i for i, r in enumerate(releases) if r.yanked or (python and not r.suits_pip(python.version))
+                ]
+                mask |= self.cells_on(position) & grid.slabs(axis, indexes)
+        return mask
+
     def extras(self, name: str) -> set[str]:
         asked = {
             extra for need in map(parsed, self.matrix.needs.requirements) if need.name == name for extra in need.extras

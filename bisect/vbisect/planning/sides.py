@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vbisect.errors import Inconclusive, InputError
 from vbisect.formats.locks import Lock, read_environment, read_lock
 from vbisect.formats.text import MEGABYTE, decode, missing_file, read_text
@@ -14,7 +16,7 @@ from vbisect.model.environment import Environment, Hole
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import Matrix
 from vbisect.model.request import Request, cutoff_for
-from vbisect.model.requirement import in_force, pins_of, without
+from vbisect.model.requirement import in_force, parsed, pins_of, without
 from vbisect.packages import Packages
 from vbisect.planning.planner import Planner
 from vbisect.planning.sources import Sources
@@ -132,7 +134,9 @@ def _completed(
         days = [release.uploaded for name in pins if (release := packages.catalog.release(name, pins[name]))]
         request = Request.of(python, matrix.needs, tools).choosing(pins_of(pins), environment.wheels, force=True)
         request = request.as_of(cutoff_for("era", python, days) if any(days) else None)
-    return environment.completed(_resolved(packages, request.keeping(pins), label))
+    whole = environment.completed(_resolved(packages, request.keeping(pins), label))
+    asked = {*environment.packages, *(parsed(text).name for text in matrix.needs.requirements)}
+    return replace(whole, added=tuple(sorted(whole.packages.keys() - asked)))
 
 
 def _resolved(packages: Packages, request: Request, label: str) -> Environment:

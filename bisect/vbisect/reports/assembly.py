@@ -36,6 +36,8 @@ def assemble(result: Result, ending: Ending) -> Findings:
     fields["notes"] = tuple(dict.fromkeys(map(anonymize, fields["notes"])))
     fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
     fields["inconclusive"] = anonymize(fields["inconclusive"])
+    if ending.stopped:  # it may not have been narrowed
+        fields |= {"advice": (), "advice_tested": False}
     if ending.stopped == "interrupted":
         fields |= {"complete": False, "inconclusive": "", "interrupted": True}
     elif ending.stopped:
@@ -84,9 +86,9 @@ def _of_plan(plan: Plan, repro: Repro | None, observations: Iterable[Observation
 
 
 def _of_search(found: Searched) -> Fields:
-    plan, search = found.plan, found.search
+    plan, search, state = found.plan, found.search, found.search.state
     return _of_plan(plan, found.repro, search.observations.values()) | {
-        "complete": not search.state.audit_cut_short and search.state.covers(search.terrain),
+        "complete": not (state.audit_cut_short or state.is_dead_end) and state.covers(search.terrain),
         "cells": searched_cells(search, found.repro, found.frames, plan.reasons, plan.forced),
         "boundaries": found.boundaries,
         "diagnoses": found.diagnoses,
@@ -118,7 +120,10 @@ def _of_ends(ends: Ends, repro: Repro, notes: Sequence[str]) -> Fields:
 
 
 def _of_blame(blamed: Blamed) -> Fields:
-    fields = _of_ends(blamed.ends, blamed.repro, blamed.notes) | {"culprits": blamed.culprits, "advice": blamed.advice}
+    fields = _of_ends(blamed.ends, blamed.repro, blamed.notes)
+    fields.update(culprits=blamed.culprits, advice=blamed.advice)
+    if not all(culprit.attributed for culprit in blamed.culprits):
+        fields["warnings"].append("some changes are unproven: the two sides could not be mixed, so they merely differ")
     if blamed.releases:
         fine = _of_search(blamed.releases) | {"next_steps": blamed.releases.next_steps}
         return fields | fine | {"resolve": "", "notes": blamed.notes, "warnings": fields["warnings"] + fine["warnings"]}

@@ -32,4 +32,4 @@ def _summary(cell: CellResult) -> Iterator[Statement]:
         yield Statement("Command", cell.detail.command)
         yield Statement("Runs", f"{cell.failures}/{cell.runs} failed; this one took {cell.detail.seconds:g} s")
     outcome = f"{cell.outcome} (forced)" if cell.forced else cell.outcome
-    yield Statement("Outcome", ": ".join(filter(None, (outcome, cell.signature or cell.reason))))
+    yield Statement("Outcome", ": ".join(filter(None, (outcome, cell.message or cell.signature or cell.reason))))

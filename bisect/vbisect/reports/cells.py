@@ -51,7 +51,8 @@ def searched_cells(
     observed = {}
     for cell, seen in search.observations.items():
         versions, named = search.terrain.versions(cell), search.evidence[cell].outcome
-        observed[cell] = cell_result(versions, seen, repro, named, frames.get(cell, ()))
+        if not (seen.runs and all(run.hasty for run in seen.runs)):  # else its hang is only inferred
+            observed[cell] = cell_result(versions, seen, repro, named, frames.get(cell, ()))
     return grid_cells(search.terrain, search.state.regions, observed, reasons, forced)
 
 
@@ -76,9 +77,10 @@ def cell_result(
             native_frames=frames,
         )
     kind, signature = named or seen.outcome
+    message = "" if seen.message == signature else seen.message
     forced = bool(environment and environment.forced)
     return CellResult(
-        versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail
+        versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail, message
     )
 
 

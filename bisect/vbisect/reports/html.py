@@ -16,9 +16,9 @@ def render_html(findings: Findings) -> str:
     codes = [kinds.setdefault((c.behaviour, c.reason, c.forced), len(kinds)) for c in findings.cells]
     examples = dict(zip(codes, findings.cells)).values()
     axes = [{"name": n, "versions": v, "yanked": findings.yanked.get(n, ())} for n, v in findings.axes.items()]
-    legend = []
+    legend, said = [], {cell.behaviour: cell.message for cell in reversed(story.observed)}
     for cell in examples:
-        letter, text = story.letters.get(cell.behaviour, ""), cell.signature or cell.reason
+        letter, text = story.letters.get(cell.behaviour, ""), said.get(cell.behaviour) or cell.signature or cell.reason
         legend.append({"outcome": cell.outcome, "letter": letter, "text": text, "forced": cell.forced})
     observed = {str(position): cell for position, cell in enumerate(findings.cells) if cell.observed}
     data = {"axes": axes, "kinds": legend, "codes": codes, "observed": observed}

@@ -1,17 +1,28 @@
 """Reports from several machines as one, with the platform as an axis."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement
 from packaging.version import InvalidVersion, Version
 
 from vbisect.errors import InputError
-from vbisect.model.findings import SCHEMA, Boundary, CellResult, Culprit, Findings, Stats, change_between
+from vbisect.model.findings import (
+    SCHEMA,
+    Boundary,
+    CellResult,
+    Comparison,
+    Culprit,
+    Findings,
+    Stats,
+    Verification,
+    change_between,
+)
 from vbisect.model.matrix import MOST_CELLS, PYTHON
 from vbisect.model.outcome import SKIP
 from vbisect.model.requirement import allows, parsed
+from vbisect.search.verdict import verdict
 
 PLATFORM = "platform"
 
@@ -39,6 +50,13 @@ def merge(reports: Sequence[Findings]) -> Findings:
             own.append(replace(each, before=before, after=after, where={PLATFORM: (label,)} | each.where))
     advice = dict.fromkeys(pins for report in reports for pins in report.advice)
     warnings = [f"{label}: {text}" for label, r in named.items() for text in (*r.warnings, r.inconclusive) if text]
+    verdicts = {label: r.verification for label, r in named.items() if r.verification}
+    if len({(each.package, each.candidate, each.verdict) for each in verdicts.values()}) > 1 or 0 < len(verdicts) < len(
+        named
+    ):
+        warnings += [
+            f"{label}: {v.package} {v.candidate} gives the verdict `{v.verdict}`" for label, v in verdicts.items()
+        ]
     if len({report.repro for report in reports}) > 1:
         warnings.append("these reports ran different commands")
     tried = {pair for cell in cells if cell.observed for pair in cell.versions.items()}
@@ -49,7 +67,10 @@ def merge(reports: Sequence[Findings]) -> Findings:
         boundaries=(*_joined(own), *_between_platforms(cells, len(named))),
         advice=tuple(pins for pins in advice if _holds(pins, reports)),
         stats=Stats(sum(r.stats.runs for r in reports), sum(r.stats.reused for r in reports)),
-        job="run", repro=first.repro, platform=", ".join(named), resolve=first.resolve, tools=first.tools,
+        culprits=tuple(_culprits(named)), verification=_verification(named),
+        diagnoses=tuple(dict.fromkeys(each for report in reports for each in report.diagnoses)),
+        job=first.job if len({report.job for report in reports}) == 1 else "run",
+        repro=first.repro, platform=", ".join(named), resolve=first.resolve, tools=first.tools,
         pythons=tuple(dict.fromkeys(python for report in reports for python in report.pythons)),
         unmatched=tuple(dict.fromkeys(text for report in reports for text in report.unmatched)),
         untried={name: versions for name, versions in untried.items() if versions},
@@ -58,6 +79,27 @@ def merge(reports: Sequence[Findings]) -> Findings:
         notes=tuple(dict.fromkeys(note for report in reports for note in report.notes)),
         warnings=tuple(warnings),
     )  # fmt: skip
+
+
+def _culprits(named: Mapping[str, Findings]) -> Iterator[Culprit]:
+    for culprit in dict.fromkeys(each for report in named.values() for each in report.culprits):
+        labels = [label for label, report in named.items() if culprit in report.culprits]
+        where = f"on {' and '.join(labels)}" if len(labels) < len(named) else ""
+        yield replace(culprit, summary=", ".join(filter(None, [culprit.summary, where])))
+
+
+def _verification(named: Mapping[str, Findings]) -> Verification | None:
+    """Judged anew from the cells of all."""
+    found = {label: report.verification for label, report in named.items() if report.verification}
+    cells = [
+        Comparison(*(replace(side, versions={PLATFORM: label} | side.versions) for side in (each.before, each.after)))
+        for label, verification in found.items()
+        for each in verification.cells
+    ]
+    packages = " or ".join(dict.fromkeys(each.package for each in found.values()))
+    candidates = " or ".join(dict.fromkeys(each.candidate for each in found.values()))
+    judged = verdict((each.before.behaviour, each.after.behaviour) for each in cells)
+    return Verification(packages, candidates, judged, tuple(cells)) if found else None
 
 
 def _labels(reports: Sequence[Findings]) -> Iterator[str]:

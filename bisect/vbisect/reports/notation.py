@@ -24,6 +24,7 @@ class Notation:
         self._evidence = [*self.observed, *(side for each in self._compared for side in (each.before, each.after))]
         failures = dict.fromkeys(cell.behaviour for cell in self._evidence if cell.failed)
         names = itertools.chain(string.ascii_uppercase, map("Z{}".format, itertools.count(2)))
+        self._first_of_each = [next(cell for cell in self._evidence if cell.behaviour == each) for each in failures]
         self.letters = dict(zip(failures, names))
 
     def cell(self, versions: dict[str, str]) -> CellResult:

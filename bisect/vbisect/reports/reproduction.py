@@ -11,7 +11,7 @@ def command_line(environment: Environment, repro: Repro) -> str:
     if environment.tree:
         return ""  # it takes a checkout and a build
     files = {wheel.name: wheel.origin for wheel in environment.wheels}
-    pins = [files.get(name, f"{name}=={version}") for name, version in environment.packages.items()]
+    pins = [files.get(name) or environment.pin(name) for name in environment.packages]
     python = environment.python.short_version
     variables = [f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)]
     if environment.takes_pip:

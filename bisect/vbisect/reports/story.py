@@ -92,7 +92,13 @@ class Story(Notation):
         for outcome, letter in self.letters.items():
             cells = [cell for cell in self._evidence if cell.behaviour == outcome]
             aside = only_if(outcome.signature in self.findings.unmatched, "  (not the failure to match)")
-            yield Statement(letter, outcome.signature + aside, (outcome.signature,))
+            message = cells[0].message or outcome.signature
+            if sum((cell.message or cell.signature) == message for cell in self._first_of_each) > 1:
+                message = outcome.signature  # which tells the two apart
+            yield Statement(letter, message + aside, (message,))
+            if outcome.kind == "timeout" and (stack := next((c.detail.stack for c in cells if c.detail), ())):
+                frames = tuple(dict.fromkeys([stack[0], *[frame for frame in stack if frame[0] not in "</~"][:1]]))
+                yield Statement("", "at " + ", from ".join(frames), frames)
             if frames := next((c.detail.native_frames for c in cells if c.detail and c.detail.native_frames), ()):
                 frame = next((frame for frame in frames if not _INTERPRETER.search(frame)), frames[0])
                 frame = frame.removeprefix("?? in ")
@@ -146,7 +152,10 @@ class Story(Notation):
     def _overall(self) -> Iterator[Statement]:
         ran = {cell.outcome for cell in self.observed if cell.runs} - HOLES
         if ran == {"pass"} and not self.findings.inconclusive:
-            yield Statement("Result", "every cell that ran passes")
+            rest = sum(cell.outcome == "pass" and not cell.observed for cell in self.findings.cells)
+            tried = sum(cell.outcome == "pass" for cell in self.observed)
+            share = f": {tried:,} of {tried + rest:,}; a bug in the other {rest:,} would show only with --all"
+            yield Statement("Result", "every cell that ran passes" + only_if(rest, share))
         elif ran and "pass" not in ran:
             yield Statement("Result", "nothing passes" if self.findings.complete else "nothing has passed so far")
 
@@ -163,7 +172,9 @@ class Story(Notation):
             f" with {' and '.join(partners)}{only_if(boundary.holds_elsewhere, ', among others')}" if partners else ""
         )
         turn = " -> ".join(self.letters.get(side, "pass") for side in sides)
-        if not boundary.attributed and others:
+        if not boundary.attributed and len(moved) > 1 and not others:
+            text = f"{seen}{context} ({turn}); not isolated: either may be the cause"
+        elif not boundary.attributed and others:
             text = f"{seen}{context} ({turn}); not isolated: {', '.join(c.name for c in others)} changed too"
         elif len(others) < len(boundary.culprits):
             together = "".join(f" together with {change(culprit)}" for culprit in others)
@@ -176,6 +187,8 @@ class Story(Notation):
                 text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
         if boundary.holes:
             text += f"; a bracket, since {self.versions(boundary.axis, boundary.holes)} could not be judged"
+        for culprit in [each for each in others if each.candidates and boundary.attributed]:
+            text += f"; a bracket, since {culprit.name} {_few(culprit.candidates)} could not be judged"
         if boundary.confidence is not None:
             text += f"; confidence {min(boundary.confidence, 0.999):.1%}"
         return Statement(boundary.change.capitalize(), text)
@@ -187,10 +200,12 @@ class Story(Notation):
             if culprit.candidates:
                 text += f"; or at one of the {len(culprit.candidates)} commits before it, which could not be judged"
             return Statement(culprit.change.capitalize(), text, (culprit.summary, culprit.signature))
+        if culprit.attributed is False:
+            return Statement("Suspect", f"{change(culprit)}; unproven: it merely differs")
         parts = [change(culprit), culprit.released and f"released {culprit.released}", culprit.summary]
         text = ", ".join(filter(None, parts))
         if culprit.candidates:
-            text += f"; or {', '.join(culprit.candidates)}, which could not be judged"
+            text += f"; or {_few(culprit.candidates)}, which could not be judged"
         if culprit.recovers:
             text += f"; it works again from {culprit.recovers}"
         elif culprit.name in self.findings.axes and self.findings.complete:
@@ -206,7 +221,9 @@ class Story(Notation):
         findings = self.findings
         for rank, requirements in enumerate(findings.advice):
             yield Statement("  or" if rank else "Pin", "  and  ".join(requirements), requirements)
-            trials = [trial for trial in findings.trials if trial.requirements == requirements]
+            trials = [
+                trial for trial in findings.trials if trial.requirements == requirements and trial.outcome == "pass"
+            ]
             if trials and findings.advice_tested:
                 yield Statement("", f"passes today with {_tested(trials)}")
         if findings.advice and not findings.advice_tested:
@@ -242,9 +259,15 @@ class Story(Notation):
 
 
 def _tested(trials: Sequence[Trial]) -> str:
-    sets = dict.fromkeys(" + ".join(map(" ".join, trial.versions.items())) or "no package" for trial in trials)
-    pythons = dict.fromkeys(".".join(trial.python.split(".")[:2]) for trial in trials)
-    return "; ".join(sets) + only_if(len(pythons) > 1, f" (Python {', '.join(pythons)})")
+    sets: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        named = " + ".join(map(" ".join, trial.versions.items())) or "no package"
+        sets.setdefault(".".join(trial.python.split(".")[:2]), {})[named] = None
+    return "; ".join(f"{'; '.join(each)} (Python {python})" for python, each in sets.items())
+
+
+def _few(versions: Sequence[str]) -> str:
+    return ", ".join(versions) if len(versions) <= 3 else f"{versions[0]} to {versions[-1]}"
 
 
 def change(culprit: Culprit) -> str:

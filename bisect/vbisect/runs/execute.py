@@ -6,7 +6,8 @@ import os
 import shlex
 import shutil
 import signal
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from vbisect.environments.uv_errors import DISK_FULL
 from vbisect.errors import InputError, MachineError
 from vbisect.judges import crashes
+from vbisect.judges.signatures import DIRECT_CAUSE
 from vbisect.model.repro import Repro, Run, TestResults
 from vbisect.redaction import anonymize
 from vbisect.runs.facts import Facts
@@ -37,7 +39,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
     try:
         finished = processes.run(
             launch.argv, env=variables, cwd=launch.stage.folder, jail=launch.jail,
-            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT, disks=disks,
+            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT, disks=disks, ask_where=True,
         )  # fmt: skip
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC):
@@ -46,6 +48,8 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         raise InputError(f"cannot start `{repro.command[0]}`: {error.strerror}", hint) from error
     notes = os.fsdecode(launch.log.read_bytes().partition(b"\n")[2]).split("\0")
     stdout, stderr = launch.scrub(finished.stdout), launch.scrub(finished.stderr)
+    if finished.stopped == "timeout":
+        stderr = stderr.replace("Fatal Python error: Aborted", "Stopped by vbisect at the time limit")
     trace = tracer.trace(notes, finished.output if finished.status else "")
     room = _room(finished, [os.path.dirname(note[1:]) for note in notes if note.startswith("w")])
     run = Run(
@@ -61,12 +65,23 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         site=anonymize(crashes.site(finished.stderr, lambda path: _source(path, launch.stage)))
         if finished.status
         else "",
+        ending=launch.scrub(_ending(notes)) if finished.status and repro.is_python else "",
         trace=replace(trace, cramped=room < _NEARLY_FULL),
     )
     origins = [
         (name, launch.stage.outside(os.path.normpath(origin))) for name, origin in tracer.stand_ins(notes).items()
     ]
     return run, {path.rpartition(os.sep + name.replace(".", os.sep))[0] for name, path in origins if path}
+
+
+def _ending(notes: Sequence[str]) -> str:
+    own = next((note[1:] for note in notes if note.startswith("p")), "")
+    endings = [(note[0], *note[1:].partition(" ")[::2]) for note in notes if note.startswith(("m", "t"))]
+    text = next((text for _, process, text in endings if process == own), "")
+    children = [text for kind, process, text in endings if process != own and kind == "t"]
+    if children and "CalledProcessError: " in text:
+        text = f"{children[-1]}\n{DIRECT_CAUSE}\n\n{text}"
+    return text.encode(errors="replace").decode()
 
 
 def _room(finished: Finished, written: Iterable[str]) -> float:
@@ -99,10 +114,12 @@ def _test_results(junit: Path, launch: Launch) -> TestResults | None:
         cases = list(ElementTree.parse(junit).iter("testcase"))
     except ElementTree.ParseError:
         return None
-    failed = []
+    failed, namesakes = [], Counter(case.get("name") for case in cases)
     for case in cases:
         for problem in [*case.findall("failure"), *case.findall("error")][:1]:
             name, message = case.get("name", ""), problem.get("message", "")
+            if namesakes[name] > 1:
+                name = f"{case.get('classname')}.{name}"
             if message == "collection failure":
                 name, message = "", problem.text or ""
             failed.append((launch.scrub(name), launch.scrub(message)[:4000] if name else launch.scrub(message)[-4000:]))

@@ -1,9 +1,10 @@
 """Requirements that keep out every cell that fails, or that nothing is known of."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from vbisect.model.matrix import PYTHON
@@ -13,7 +14,7 @@ from vbisect.search.terrain import Terrain
 Successors = Mapping[str, Mapping[str, str]]  # each version's next release on the index
 
 MOST_ALTERNATIVES = 4
-_MOST_EXCLUSIONS = 4
+MOST_EXCLUSIONS = 4
 _MOST_TURNS = 6  # per axis, when several packages must change at once
 _MOST_AXES = 3
 
@@ -28,10 +29,19 @@ class Limit(NamedTuple):
 
 
 def advise(
-    terrain: Terrain, passing: Mask, risky: Mask, turns: Mapping[int, Sequence[int]], successors: Successors
+    terrain: Terrain,
+    passing: Mask,
+    risky: Mask,
+    turns: Mapping[int, Sequence[int]],
+    successors: Successors,
+    unfit: Mask = 0,
+    cleared: Collection[tuple[int, int, int]] = (),
 ) -> list[tuple[str, ...]]:
-    """Alternatives, best first. `turns` has the axes that may be pinned, and where behaviour changes on each."""
-    adviser = _Adviser(terrain, passing, risky, successors)
+    """Alternatives, best first. `turns` has the axes that may be pinned, and where behaviour changes on each.
+
+    No floor rests on an `unfit` cell, and no bound lies between the two indexes of an axis that is `cleared` there.
+    """
+    adviser = _Adviser(terrain, passing, risky, successors, unfit)
     turns = {axis: indexes for axis, indexes in turns.items() if terrain.names[axis] != PYTHON}
     if not risky or not passing:
         return []
@@ -39,8 +49,9 @@ def advise(
     for count in range(1, min(len(turns), _MOST_AXES) + 1):
         for *first, last in itertools.permutations(turns, count) if count < _MOST_AXES or not found else ():
             for fixed in itertools.product(*(_halves(axis, turns[axis]) for axis in first)):
-                for limit in adviser.limits(last, adviser.allowed(fixed), _MOST_EXCLUSIONS // count):
-                    found.setdefault(adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit])))
+                for limit in adviser.limits(last, adviser.allowed(fixed), MOST_EXCLUSIONS // count):
+                    if not _cuts_at(limit, cleared):
+                        found.setdefault(adviser.allowed([*fixed, limit]) & passing, tuple(sorted([*fixed, limit])))
 
     def is_redundant(kept: Mask) -> bool:
         return len(found[kept]) > 1 and any(other != kept and kept & other == kept for other in found)
@@ -68,6 +79,7 @@ class _Adviser(NamedTuple):
     passing: Mask
     risky: Mask
     successors: Successors
+    unfit: Mask
 
     def allowed(self, limits: Sequence[Limit]) -> Mask:
         grid, mask = self.terrain.grid, self.terrain.grid.everything
@@ -80,8 +92,10 @@ class _Adviser(NamedTuple):
         bad = grid.indexes(self.risky & within, axis)
         good = sorted(set(grid.indexes(self.passing & within, axis)) - set(bad)) if bad else []
         stretches = [list(group) for _, group in itertools.groupby(good, lambda i: sum(b < i for b in bad))]
+        fit = set(grid.indexes(self.passing & within & ~self.unfit, axis)) if self.unfit else set(good)
+        stretches = [stretch for stretch in stretches if fit.intersection(stretch)]
         for chosen in [stretches, stretches[-1:], stretches[:1]] if stretches else []:
-            low, high = chosen[0][0], chosen[-1][-1]
+            low, high = min(fit.intersection(chosen[0])), chosen[-1][-1]
             gaps = [range(left[-1] + 1, right[0]) for left, right in itertools.pairwise(chosen)]
             excluded = tuple(itertools.chain(*gaps))
             if len(excluded) <= most_exclusions and all(self._is_dense(axis, gap) for gap in gaps):
@@ -92,7 +106,14 @@ class _Adviser(NamedTuple):
         clauses = [] if limit.low is None else [f">={Version(labels[limit.low]).public}"]
         if limit.high is not None:
             clauses.append(cap(labels[limit.high], self._successor(limit.axis, limit.high)))
-        return name + ",".join([*clauses, *(f"!={labels[index]}" for index in limit.excluded)])
+        clauses += [f"!={labels[index]}" for index in limit.excluded]
+        if not any("+" in label for label in labels):
+            return name + ",".join(clauses)
+        # Bounds cannot tell 2.0+cpu from 2.0+gpu, or from 2.0.
+        meant = [labels[index] for index in self.terrain.grid.indexes(self.allowed([limit]), limit.axis)]
+        strays = [label for label in SpecifierSet(",".join(clauses), True).filter(labels) if label not in meant]
+        text = ",".join([*clauses, *(f"!={label}" for label in strays)])
+        return name + (text if any(SpecifierSet(text, True).filter(meant)) else f"==={meant[-1]}")
 
     def _successor(self, axis: int, index: int) -> str:
         labels = self.terrain.labels[axis]
@@ -102,6 +123,14 @@ class _Adviser(NamedTuple):
     def _is_dense(self, axis: int, gap: range) -> bool:
         """`!=` would let in any release that the axis skips."""
         return all(self._successor(axis, index - 1) == self.terrain.labels[axis][index] for index in (*gap, gap.stop))
+
+
+def _cuts_at(limit: Limit, cleared: Collection[tuple[int, int, int]]) -> bool:
+    return any(
+        axis == limit.axis
+        and (limit.high == before or limit.low == after or (before in limit.excluded) != (after in limit.excluded))
+        for axis, before, after in cleared
+    )
 
 
 def _halves(axis: int, turns: Sequence[int]) -> list[Limit]:

@@ -20,6 +20,10 @@ def confirming_runs(seconds: float) -> int:
     return 5 if seconds < 1 else 3 if seconds < 5 else 2
 
 
+def runs_to_confirm(tally: Tally) -> int:
+    return 2 if tally.outcome.kind == "timeout" else confirming_runs(tally.seconds)
+
+
 class Rate(NamedTuple):
     """How often a flaky bug shows."""
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from vbisect.model.options import Effort
 from vbisect.model.outcome import PASS, Outcome, Tally
 from vbisect.search import repeats
-from vbisect.search.audit import Audit, audit
+from vbisect.search.audit import AUDIT_LIMIT, Audit, audit, unrun_ends
 from vbisect.search.boxes import Partition, partition
 from vbisect.search.edges import Edge, find_edges
 from vbisect.search.grid import Cell, Mask
 from vbisect.search.terrain import Terrain
+
+_RUNS_PER_EDGE = 4  # that finding one takes, and that are not the audit's
 
 Evidence = Mapping[Cell, Tally]
 
@@ -38,15 +40,20 @@ class Survey:
     audit_cut_short: bool = False
     passes_needed: int = 1  # before an environment near a boundary counts as passing
     known_bad_passed: bool = False
+    is_dead_end: bool = False
 
     def covers(self, terrain: Terrain) -> bool:
         return sum(self.regions.values()) == terrain.runnable
 
 
 def survey(
-    terrain: Terrain, evidence: Evidence, strategy: Strategy, ignored: frozenset[Outcome] = frozenset()
+    terrain: Terrain,
+    evidence: Evidence,
+    strategy: Strategy,
+    ignored: frozenset[Outcome] = frozenset(),
+    hopeless: frozenset[Outcome] = frozenset(),
 ) -> Survey:
-    """`ignored` are the failures that `match` turns away."""
+    """`ignored` are the failures that `match` turns away. A `hopeless` one at all corners is the end."""
     grid = terrain.grid
     unfinished = {cell for cell, t in evidence.items() if t.outcome.passed and t.runs < strategy.repeat}
     seen = {cell: tally.outcome for cell, tally in evidence.items() if cell not in unfinished}
@@ -66,12 +73,20 @@ def survey(
     elif strategy.effort == "audit" or not reproduced:
         believed = {o: parts.regions.get(o, 0) | parts.hunches.get(o, 0) for o in parts.regions | parts.hunches}
         puzzled = PASS not in seen.values() or not reproduced
-        checks = audit(terrain, believed, parts.corners, seen, every_version=puzzled)
+        allowed = AUDIT_LIMIT + _RUNS_PER_EDGE * len(edges) - len(seen.keys() - parts.corners)
+        checks = audit(terrain, believed, seen, allowed, is_puzzled=puzzled)
         if searching:
             spare[:0] = checks.wanted[: strategy.width // 2]
             spare += checks.wanted
         else:
             wanted += checks.wanted
+
+    if not wanted:
+        wanted += unrun_ends(terrain, [*parts.regions.values(), *(edge.extent for edge in edges)], seen)
+    shown = {outcome for outcome in seen.values() if not outcome.is_hole}
+    is_dead_end = len(shown) == 1 and shown <= hopeless and strategy.effort != "all"
+    if is_dead_end:
+        wanted, spare = list(parts.wanted), []
 
     refuted = False
     if (suspect := strategy.known_bad) is not None:
@@ -94,6 +109,7 @@ def survey(
         audit_cut_short=checks.cut_short,
         passes_needed=passes,
         known_bad_passed=refuted,
+        is_dead_end=is_dead_end and not wanted,
     )
 
 
@@ -122,5 +138,5 @@ def _unconfirmed(evidence: Evidence, edges: list[Edge]) -> Iterator[Cell]:
     for _, before, after, _ in edges:
         share = min(sharing[evidence[cell].outcome] for cell in (before, after) if evidence[cell].failures)
         for cell in (before, after):
-            if evidence[cell].runs < 1 + math.ceil((repeats.confirming_runs(evidence[cell].seconds) - 1) / share):
+            if evidence[cell].runs < 1 + math.ceil((repeats.runs_to_confirm(evidence[cell]) - 1) / share):
                 yield cell

@@ -14,6 +14,7 @@ from vbisect.search.grid import Cell, Grid, Mask, moved
 
 # How much likelier a change is at the first release of a series than at any other.
 _NEW_MAJOR, _NEW_MINOR = 8, 4
+_MOST_AXES_IN_FULL = 4
 
 
 class Box(NamedTuple):
@@ -38,6 +39,9 @@ class Terrain:
             self.runnable &= ~mask
         self.whole = Box(self.grid.cell(0), self.grid.cell(self.grid.size - 1))
         self.odds = [[0, *itertools.starmap(_odds, itertools.pairwise(axis))] for axis in self.labels]
+        self.series_ends = [
+            {end for index, odds in enumerate(axis) if odds > 1 for end in (index - 1, index)} for axis in self.odds
+        ]
         self._corners: dict[Box, tuple[Cell, ...]] = {}
         # Nothing is inferred from one zone to another: a declared bound is there for a reason.
         self.zones = [self._part(~forced), self._part(forced)] if forced else [self]
@@ -57,10 +61,21 @@ class Terrain:
         """The runnable cells nearest to the corners of a box."""
         if box not in self._corners:
             inside = self.inside(box)
-            ends = [sorted({low, high}, reverse=True) for low, high in zip(*box)]
-            targets = itertools.product(*ends) if inside else ()
+            targets = _telling_corners(box) if inside else []
             self._corners[box] = tuple(dict.fromkeys(self.grid.nearest(inside, cell) for cell in targets))
         return self._corners[box]
+
+
+def _telling_corners(box: Box) -> list[Cell]:
+    """Past a few axes there are too many. Then some will do in which any two axes meet in all four ways."""
+    ends = [sorted({low, high}, reverse=True) for low, high in zip(*box)]
+    if sum(len(each) > 1 for each in ends) <= _MOST_AXES_IN_FULL:
+        return list(itertools.product(*ends))
+    patterns = [
+        [0] * len(ends),
+        *([axis >> bit & 1 for axis in range(len(ends))] for bit in range((len(ends) - 1).bit_length())),
+    ]
+    return [tuple(each[-(side ^ flip)] for each, side in zip(ends, pattern)) for pattern in patterns for flip in (0, 1)]
 
 
 def _odds(before: str, after: str) -> int:

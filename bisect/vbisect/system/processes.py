@@ -52,11 +52,17 @@ class Processes:
         memory: int | None = None,
         limit: int = 1 << 24,
         disks: Sequence[str] = (),
+        ask_where: bool = False,
         jail: Jail | None = None,
     ) -> Finished:
         words = [os.fspath(word) for word in argv]
         job = {"argv": words, "env": dict(env), "cwd": os.fspath(cwd or os.getcwd())}
-        line = json.dumps({**job, "timeout": timeout, "memory": memory, "limit": limit, "disks": disks}) + "\n"
+        line = (
+            json.dumps(
+                {**job, "timeout": timeout, "memory": memory, "limit": limit, "disks": disks, "ask_where": ask_where}
+            )
+            + "\n"
+        )
         supervisor = self._borrow(jail)
         assert supervisor.stdin and supervisor.stdout
         reply = b""

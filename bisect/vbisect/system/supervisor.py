@@ -92,12 +92,16 @@ class Supervisor:
         seconds = time.monotonic() - start
         if sys.platform != "win32":
             with contextlib.suppress(OSError):
+                if stopped == "timeout" and job["ask_where"]:  # Python's fault handler answers with its stack
+                    os.killpg(child.pid, signal.SIGABRT)
+                    waiter.join(1)
                 os.killpg(child.pid, signal.SIGKILL)
         child.kill()
         waiter.join()
         self.end_all()
         texts = {"stdout": stdout.text(), "stderr": stderr.text()}
-        return {"status": child.returncode, "seconds": seconds, "stopped": stopped, "room": self.room, **texts}
+        status = -signal.SIGKILL if stopped and sys.platform != "win32" else child.returncode
+        return {"status": status, "seconds": seconds, "stopped": stopped, "room": self.room, **texts}
 
     def watch(self, waiter: threading.Thread, deadline: float, memory: int | None, disks: list[str]) -> str:
         counting = memory or not self.adopts_orphans
