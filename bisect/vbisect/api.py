@@ -58,7 +58,8 @@ def run(
         cache_dir=Path(cache_dir) if cache_dir else None,
         jobs=jobs, effort=effort, max_runs=max_runs, confidence=confidence, rerun=rerun, cluster=cluster,
     )  # fmt: skip
-    findings = carry_out(run_command.run, loaded, command, options, Listener())
+    invocation = ["run", "MATRIX" if isinstance(matrix, Mapping) else os.fspath(matrix), "--", *command]
+    findings = carry_out(run_command.run, loaded, command, options, Listener(), invocation)
     if findings.interrupted:
         raise KeyboardInterrupt
     return findings

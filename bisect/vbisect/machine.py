@@ -9,12 +9,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
 from vbisect.environments.backend import Backends
 from vbisect.environments.builds import Builder, build_jail
 from vbisect.environments.installer import Installer
 from vbisect.environments.pip import Pip
 from vbisect.environments.pip_backend import PipBackend
 from vbisect.environments.resolution import Resolver
+from vbisect.environments.seal import site_packages
 from vbisect.environments.shelf import Loan, Shelf
 from vbisect.environments.uv_backend import UvBackend
 from vbisect.index.catalog import Catalog
@@ -140,7 +143,10 @@ class Machine:
             if loan.spoilt and not is_private:  # the writer may have been a run next door, so this proves nothing
                 is_private = True
             elif checkouts <= roots:
-                return Execution(run, attempts, built)
+                is_cold = not _is_precompiled(repro) and (loan.compiled or is_private or repro.sandbox)
+                return Execution(
+                    replace(run, usage=run.usage and replace(run.usage, compiled=is_cold)), attempts, built
+                )
 
     def still_true(self, environment: Environment, repro: Repro, runs: Sequence[Run]) -> list[bool]:
         return [self._folder(repro)[0].hold(run.trace.facts) for run in runs]
@@ -176,6 +182,9 @@ class Machine:
             if isinstance(loan, Hole):
                 yield loan, None
                 return
+            if _is_precompiled(repro):  # with no `site`, none of the packages' code runs
+                compiling = [environment.python.path, "-E", "-S", "-m", "compileall", "-q", site_packages(loan.root)]
+                self._processes.run(list(map(str, compiling)), env=tool_variables(), cwd=self._cache.scratches)
             with (
                 self._slots,
                 self.stage(repro) as stage,
@@ -191,3 +200,8 @@ class Machine:
                 snapshot = Snapshot(repro, self._cache.workshop, most_bytes)
                 self._folders[repro.folder] = Facts(snapshot, repro.outputs), Stages(snapshot, self._cache)
             return self._folders[repro.folder]
+
+
+def _is_precompiled(repro: Repro) -> bool:
+    """A run in the sandbox cannot keep its bytecode, so none would ever be measured without the compiling."""
+    return repro.sandbox and repro.compare in ("time", "memory")

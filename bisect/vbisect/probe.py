@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from vbisect.judges.observation import Judge, Observation
 from vbisect.listener import Listener
 from vbisect.model.environment import Environment, Hole
@@ -50,6 +52,9 @@ class Probe:
     def repeating(self, passes: int) -> Probe:
         return dataclasses.replace(self, passes=passes)
 
+    def judging(self, judge: Judge, **limits: float) -> Probe:
+        return dataclasses.replace(self, judge=judge, repro=replace(self.repro, **limits))
+
     def native_frames(self, seen: Observation) -> tuple[str, ...]:
         if seen.outcome.kind == "crash" and seen.environment and seen.run:
             return self._runner.native_frames(seen.environment, self.repro, seen.run)
@@ -92,4 +97,9 @@ class Probe:
         found = self.resolve(target)
         if isinstance(found, Hole):
             return Observation(hole=found)
-        return self._runner.observe(found, self.repro, self.judge, is_enough, alone=alone, patient=patient)
+
+        def is_settled(seen: Observation) -> bool:
+            return is_enough(seen) and (seen.reading is None or seen.reading.settled)
+
+        patient = patient or bool(self.repro.compare)
+        return self._runner.observe(found, self.repro, self.judge, is_settled, alone=alone, patient=patient)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from vbisect import __version__, redaction
@@ -74,7 +74,12 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
 
 
 def carry_out(
-    command: Command, matrix: Matrix, words: tuple[str, ...], options: Options, listener: Listener
+    command: Command,
+    matrix: Matrix,
+    words: tuple[str, ...],
+    options: Options,
+    listener: Listener,
+    invocation: Sequence[str],
 ) -> Findings:
     """On Ctrl-C or at `--max-runs`, what is known by then is reported."""
     question = Question(matrix, make_repro(words, matrix, options), options.effort, options.confidence)
@@ -98,7 +103,7 @@ def carry_out(
             warnings.append(f"the result store was damaged; it is set aside as {store.set_aside.name}")
         assert result
         tools = {"vbisect": __version__, "uv": uv_version()}
-        return assemble(result, Ending(runner.stats(), tools, tuple(warnings), stopped))
+        return assemble(result, Ending(runner.stats(), tools, tuple(warnings), tuple(invocation), stopped))
 
 
 def _until_sound(start: Callable[[], Iterator[Result]], runner: Runner) -> Iterator[Result]:

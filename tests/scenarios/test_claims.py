@@ -12,7 +12,7 @@ ENDINGS = {
     "a cause": "try: raise KeyError(WORD)\nexcept Exception as error: raise RuntimeError('failed') from error",
     "a child": "subprocess.run([sys.executable, '-c', 'import lib; raise KeyError(lib.WORD)'], check=True)",
     "a test": "class T(unittest.TestCase): pass\nsetattr(T, 'test_' + WORD, lambda self: self.fail())\nunittest.main()",
-    "logs": "LOG = 'error\\n' * 50000; atexit.register(sys.stderr.write, LOG); sys.stderr.write(LOG); raise KeyError(WORD)",
+    "logs": "L = 'error\\n' * 50000; atexit.register(sys.stderr.write, L); sys.stderr.write(L); raise KeyError(WORD)",
 }
 
 

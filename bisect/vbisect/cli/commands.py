@@ -53,7 +53,8 @@ def _run(parser: ArgumentParser) -> None:
     "list a matrix's releases and holes; runs nothing",
     "[MATRIX]",
     "matrix.toml",
-    idle="--timeout --repeat --match --inputs --quick --all -j --max-runs --max-memory --confidence --rerun -v",
+    idle="--timeout --repeat --match --inputs --quick --all -j --max-runs --max-memory --confidence --rerun -v"
+    " --compare --tolerance --known-good",
 )
 def _plan(parser: ArgumentParser) -> None:
     _searching(parser)
@@ -74,7 +75,7 @@ def _show(parser: ArgumentParser) -> None:
     "[MATRIX] NAME==VERSION... [-- COMMAND...]",
     f"matrix.toml {_CELL}",
     f"matrix.toml {_CELL} -- python -m pdb repro.py",
-    idle="--known-bad --exclude --timeout --repeat --match --inputs -v",
+    idle="--known-bad --exclude --timeout --repeat --match --inputs -v --compare --tolerance --known-good",
 )
 def _shell(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", help=SUPPRESS)

@@ -13,12 +13,15 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
     add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
     add("--repeat", metavar="N", help="runs before a cell may count as passing")
+    add("--compare", metavar="WHAT", help="fail where output, time or memory differs from a reference")
+    add("--tolerance", metavar="FACTOR", help="so many times its time or memory still passes (default: 1.5)")
     add("--sandbox", action=argparse.BooleanOptionalAction, help="keep runs and builds from your files and network")
     add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
     add("--inputs", action="append", metavar="GLOB", help="files that a result depends on, if no run shows it")
     add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
     if axes:
         add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")
+        add("--known-good", action="append", metavar="CELL", help="the reference (default: the oldest that exits 0)")
         add("--known-bad", action="append", metavar="CELL", help="tried first, as in onnx==1.12.0,onnxsim==0.4.19")
         add(
             "--exclude", action="append", metavar="CELLS", help="cells to leave out, as in 'onnx==1.13.0,onnxsim<0.4.5'"

@@ -72,7 +72,7 @@ def parse(argv: list[str]) -> argparse.Namespace | str:
     parser = command_parser(name)
     _check_flags(name, parser, ours)
     arguments = parser.parse_intermixed_args(ours)
-    arguments.command, arguments.rest = name, rest
+    arguments.command, arguments.rest, arguments.invocation = name, rest, argv
     return arguments
 
 

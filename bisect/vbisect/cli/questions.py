@@ -91,4 +91,4 @@ def _ask(command: Command, arguments: Namespace, matrix: Matrix, words: tuple[st
     options = read_options(arguments)
     check_outputs(arguments)
     with progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener:
-        return carry_out(command, matrix, words, options, listener)
+        return carry_out(command, matrix, words, options, listener, arguments.invocation)

@@ -17,7 +17,7 @@ from vbisect.model.options import IndexOptions, Options
 from vbisect.planning.command import command_for
 
 _NAMED = re.compile(r"\s*([A-Za-z0-9][\w.-]*(?:\[[^\]]*\])?)\s*(.*)")
-_GRID_KEYS = ("packages", "known-bad", "exclude", "force")
+_GRID_KEYS = ("packages", "known-bad", "known-good", "exclude", "force")
 _IDLE_KEYS = {"blame": (*_GRID_KEYS, "resolve"), "commits": _GRID_KEYS}
 _UNITS = {"k": 10, "m": 20, "": 20, "g": 30, "t": 40}
 
@@ -38,6 +38,9 @@ def _acting(matrix: Matrix, arguments: Namespace) -> Matrix:
         if key in matrix.places:
             warn(f"{matrix.places[key]}: `{key}` has no effect on `vbisect {arguments.command}`")
             matrix = dataclasses.replace(matrix, **{(name := key.replace("-", "_")): getattr(Matrix(), name)})
+    for key, modes in (("known-good", ("output", "time", "memory")), ("tolerance", ("time", "memory"))):
+        if key in matrix.places and matrix.compare not in modes:
+            warn(f"{matrix.places[key]}: `{key}` has no effect unless `compare` is {' or '.join(modes)}")
     return matrix
 
 
@@ -128,8 +131,8 @@ def _flag_settings(arguments: Namespace) -> dict[str, Setting]:
     given: dict[str, Any] = {key: vars(arguments).get(key.replace("-", "_")) for key in KEYS}
     if given["python"] and len(given["python"]) == 1:
         given["python"] = given["python"][0]
-    if given["known-bad"]:
-        given["known-bad"] = _pairs(" ".join(given["known-bad"]), "--known-bad")
+    for key in filter(given.get, ("known-bad", "known-good")):
+        given[key] = _pairs(" ".join(given[key]), f"--{key}")
     if given["exclude"]:
         given["exclude"] = [_pairs(text, "--exclude") for text in given["exclude"]]
     if given["env"]:

@@ -15,6 +15,7 @@ from vbisect.inquiry.advice import keep_at
 from vbisect.inquiry.attribution import attribute, moves_between
 from vbisect.inquiry.ends import Ends, check_ends
 from vbisect.inquiry.matrix_search import Searched, investigate
+from vbisect.inquiry.reference import against
 from vbisect.inquiry.scanning import bracketed, narrowed_culprit
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
@@ -42,6 +43,7 @@ def blame(
         raise Inconclusive("the two sides install the same packages", hint)
     notes = (f"{len(changed)} packages differ between the two sides", *sides.notes) if len(changed) > 1 else sides.notes
     probe = question.probe(sorted({*changed, *(wheel.name for wheel in sides.bad.wheels)}), runner, planner.packages)
+    probe = against(probe, question.matrix, sides.good) or probe
     ends = check_ends(probe, sides.good, sides.bad)
     yield Blamed(probe.repro, ends, notes)
     if ends.trouble:

@@ -10,6 +10,7 @@ from vbisect.errors import InputError
 from vbisect.inquiry.ends import Ends, check_ends
 from vbisect.inquiry.grid_search import Search, Space, explore
 from vbisect.inquiry.matrix_search import crash_frames
+from vbisect.inquiry.reference import against
 from vbisect.inquiry.scanning import line, scan
 from vbisect.judges.observation import Observation, alike
 from vbisect.model.environment import Environment
@@ -39,7 +40,7 @@ def commits(question: Question, planner: Planner, runner: Runner, wanted: Range)
     runner.listener.phase("Building the two ends")
     name = builds.name(bad)
     probe = question.probe([name], runner, planner.packages)
-    held, ends = _telling_ends(probe, builds, good, bad)
+    probe, held, ends = _telling_ends(probe, builds, good, bad)
     yield (found := Hunted(probe.repro, ends, tuple(notes)))
     if ends.trouble and not found.changes_failure:
         return
@@ -55,14 +56,16 @@ def commits(question: Question, planner: Planner, runner: Runner, wanted: Range)
     yield dataclasses.replace(found, culprits=culprits, frames=crash_frames(probe, search), advice=advice)
 
 
-def _telling_ends(probe: Probe, builds: CommitBuilds, good: str, bad: str) -> tuple[Environment, Ends]:
+def _telling_ends(probe: Probe, builds: CommitBuilds, good: str, bad: str) -> tuple[Probe, Environment, Ends]:
     """The first set of other packages with which the two ends differ as they should."""
     attempts = []
     for held in builds.settings([good, bad], probe.repro.tools):
-        ends = check_ends(probe, required(builds.environment(held, good)), required(builds.environment(held, bad)))
+        reference = required(builds.environment(held, good))
+        judging = against(probe, builds.matrix, reference) or probe
+        ends = check_ends(judging, reference, required(builds.environment(held, bad)))
         if not ends.trouble:
-            return held, ends
-        attempts.append((held, ends))
+            return judging, held, ends
+        attempts.append((judging, held, ends))
     return attempts[0]
 
 

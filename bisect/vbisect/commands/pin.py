@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 from packaging.version import Version
 
-from vbisect.commands.question import Question
+from vbisect.commands.question import Question, comparing
 from vbisect.commands.results import Pinned
 from vbisect.errors import InputError
 from vbisect.formats.pin_file import PinFile
@@ -36,6 +36,7 @@ def pin_command(
     """With `check`, only find out whether the file needs a change."""
     probe = question.probe(question.axes, runner, planner.packages)
     plan = planner.plan(question.matrix, probe.repro)
+    probe = comparing(probe, planner, plan)
     for found in investigate(probe, plan, question.effort):
         yield Pinned(found, found.advice, trouble=found.trouble)
     if found.trouble:

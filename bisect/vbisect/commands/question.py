@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from vbisect.inquiry.reference import against_oldest
 from vbisect.judges.exit_status import ExitStatus
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import Effort
 from vbisect.model.repro import Repro
 from vbisect.packages import Packages
+from vbisect.planning.plan import Plan
+from vbisect.planning.planner import Planner
 from vbisect.probe import Probe
 from vbisect.runner import Runner
 
@@ -34,3 +37,12 @@ class Question:
         repro = replace(self.repro, subjects=tuple(dict.fromkeys(subjects)))
         judge = ExitStatus(repro, self.matrix.match)
         return Probe(repro, judge, runner, packages, self.matrix.repeat, self.confidence)
+
+
+def comparing(probe: Probe, planner: Planner, plan: Plan) -> Probe:
+    """The probe that the plan's `compare` calls for."""
+    if not plan.matrix.compare:
+        return probe
+    return against_oldest(
+        probe, planner.narrowed(plan, plan.matrix.known_good, probe.repro) if plan.matrix.known_good else plan
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from packaging.version import Version
 
-from vbisect.commands.question import Question
+from vbisect.commands.question import Question, comparing
 from vbisect.commands.results import Verified
 from vbisect.errors import InputError
 from vbisect.inquiry.grid_search import Search
@@ -43,6 +43,7 @@ def verify(question: Question, planner: Planner, runner: Runner, fix: Fix) -> It
     matrix, effort = _with_an_axis(planner, question.matrix, fix), question.effort
     probe = question.probe([*question.axes, fix.name], runner, planner.packages)
     plan = planner.plan(matrix, probe.repro)
+    probe = comparing(probe, planner, plan)
     for found in search_plan(probe, plan, effort):
         yield Verified(found)
     partners = [] if effort == "quick" else _untried_partners(found.search, fix)

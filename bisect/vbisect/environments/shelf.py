@@ -32,6 +32,7 @@ class Loan:
     inventory: Inventory
     built: bool
     spoilt: bool = False  # known once it is returned
+    compiled: bool = False  # so is this
 
 
 class Shelf:
@@ -59,7 +60,8 @@ class Shelf:
                 # The next build finds any shared file that was written to, and has it downloaded again.
                 loan.spoilt = True
                 return
-            if self._tidy(environment, loan, changes.added) or loan.built:
+            loan.compiled = self._tidy(environment, loan, changes.added)
+            if loan.compiled or loan.built:
                 write_atomically(lent, msgspec.msgpack.encode(loan.inventory))
             os.utime(lent)
             os.replace(lent, ready)

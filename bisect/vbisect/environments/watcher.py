@@ -4,11 +4,13 @@
 It must work on Python 2.7 too, import next to nothing, and never raise. Each note is a letter and a text:
 p a Python started, r read, w written, l listed, g globbed, e asked to exist, s asked its size or time,
 i looked for as a module, x executed, a an argument of that, v a variable, u a module under test was used,
-o where one came from, if not from the cell, m the message or t the traceback with which a process ended.
+o where one came from, if not from the cell, m the message or t the traceback with which a process ended,
+c the CPU seconds that it spent on starting and importing.
 """
 
 import os
 import sys
+import time
 
 LOG = sys.prefix + ".watch"  # its first line names the modules under test
 LIBRARY = os.path.dirname(os.__file__)
@@ -25,7 +27,9 @@ ASKS_ONLY_IF = ("exists", "lexists", "is", "realpath", "_joinrealpath", "resolve
 open_file, write, close, getcwd, frame = os.open, os.write, os.close, os.getcwd, sys._getframe
 isabs, join, encode = os.path.isabs, os.path.join, getattr(os, "fsencode", str)
 decode = getattr(os, "fsdecode", str)
+cpu_time = getattr(time, "process_time", None) or time.clock
 subjects, noted, exits = [], set(), []
+startup = [cpu_time(), cpu_time()]  # the CPU time spent on it so far, and when that was last added to
 
 
 def note(kind, text):
@@ -135,11 +139,20 @@ def note_origin(name, origin):
         note("o", name + " " + join(getcwd(), origin))
 
 
+def count_import_time():
+    """What has passed since the last import counts if this one is part of another."""
+    caller, now = frame(1), cpu_time()
+    while caller and (caller.f_code.co_name != "<module>" or caller.f_globals.get("__name__") == "__main__"):
+        caller = caller.f_back
+    startup[:] = startup[0] + (now - startup[1] if caller else 0), now
+
+
 class Finder(object):
     """Finds nothing."""
 
     def find_spec(self, name, path=None, target=None):
         try:
+            count_import_time()
             for folder in sys.path if path is None else path:
                 note_path("i", join(folder, name.rpartition(".")[2]))
             if name.partition(".")[0] in subjects:
@@ -172,6 +185,7 @@ def tell_of_exit(status=None):
 def note_ending():
     """Why this Python ends, as opposed to what it printed on the way."""
     try:
+        note("c", "{} {}".format(os.getpid(), startup[0]))
         if exits and exits[-1] is not None and not isinstance(exits[-1], int):
             note("m", "{} {}".format(os.getpid(), exits[-1])[:20000])
         elif not exits and hasattr(sys, "last_value"):
@@ -220,6 +234,8 @@ def start():
     watch_variables()
     sys.meta_path.insert(0, Finder())
     Watched(sys, "exit", tell_of_exit)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: startup.__setitem__(slice(None), [0, 0]))
     atexit.register(note_modules)
     atexit.register(note_ending)
 

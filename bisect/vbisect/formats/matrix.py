@@ -21,6 +21,7 @@ from vbisect.model.release import BuildPolicy
 
 KEYS = (
     "python", "with", "constraints", "resolve", "timeout", "repeat", "requirements", "inputs", "match",
+    "compare", "known-good", "tolerance",
     "known-bad", "exclude", "build", "force", "sandbox", "packages", "env",
 )  # fmt: skip
 _AXIS_KEYS = ("versions", "prereleases", "step", "extras")
@@ -85,8 +86,8 @@ def _axes(packages: Setting) -> Iterator[PackageAxis]:
         if name in seen:
             raise setting.error(f"`{name}` is listed twice", "put all its versions in one list")
         seen.add(name)
-        if name in (PYTHON, "with", "resolve", "known-bad", "exclude", "constraints", "requirements") or (
-            name in ("timeout", "repeat", "force", "sandbox", "match", "inputs")
+        if name in (PYTHON, "with", "resolve", "known-bad", "known-good", "exclude", "constraints", "requirements") or (
+            name in ("timeout", "repeat", "force", "sandbox", "compare", "match", "inputs")
             and not re.search(r"\d\.\d|[*<>=]", str(setting.value))
         ):
             raise setting.error(f"`{name}` is a setting, not a package", "move this line above [packages]")
@@ -189,13 +190,28 @@ def _selection(setting: Setting) -> dict[str, tuple[str, ...]]:
     return {setting.package_name(key): value.versions() for key, value in _dotted(table)}
 
 
-def _known_bad(setting: Setting) -> dict[str, str]:
+def _compare(setting: Setting) -> str:
+    if (word := str(setting.value).strip().lower()) not in ("output", "time", "memory"):
+        raise setting.expected("output, time or memory", 'compare = "output"')
+    return word
+
+
+def _tolerance(setting: Setting) -> float:
+    found = re.fullmatch(r"([0-9]{1,9}\.?[0-9]*) ?x?", str(setting.value).strip().lower())
+    if not found or float(found[1]) <= 1:
+        raise setting.expected("a factor above 1", "tolerance = 1.5")
+    return float(found[1])
+
+
+def _one_cell(setting: Setting) -> dict[str, str]:
     selection = _selection(setting)
     for name, (version, *more) in selection.items():
         try:
             Version("" if more else version)
         except InvalidVersion:
-            raise setting.error(f"`known-bad` needs one version of `{name}`", "give the reported one") from None
+            raise setting.error(
+                f"`{setting.keys[-1]}` needs one version of `{name}`", "give the reported one"
+            ) from None
     return {name: versions[0] for name, versions in selection.items()}
 
 
@@ -223,7 +239,10 @@ _READERS: dict[str, Any] = {
     "repeat": Setting.count,
     "inputs": _inputs,
     "match": _match,
-    "known-bad": _known_bad,
+    "compare": _compare,
+    "tolerance": _tolerance,
+    "known-good": _one_cell,
+    "known-bad": _one_cell,
     "exclude": lambda setting: tuple(map(_selection, setting.each())),
     "build": _build,
     "force": Setting.boolean,

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from vbisect.inquiry.attribution import Attribution
 from vbisect.inquiry.grid_search import Search
+from vbisect.judges.observation import Observation
+from vbisect.judges.output import short_diff
 from vbisect.model.findings import Boundary
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Mask, moved
@@ -27,9 +29,18 @@ def boundary_of(search: Search, edge: Edge, attribution: Attribution) -> Boundar
         attributed=attribution.proven,
         holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
         where={terrain.names[i]: terrain.labels[i][span[0] : span[-1] + 1] for i, span in spans.items()},
+        diff=_diff(*search.sides(edge)),
         holds_elsewhere=box not in (0, edge.extent),
         confidence=round(rate.confidence(streak), 4) if rate.failures and streak else None,
     )
+
+
+def _diff(before: Observation, after: Observation) -> str:
+    if not (before.reading and after.reading and after.reading.basis.compare == "output"):
+        return ""
+    if before.outcome.passed:  # values are cut short, but this is of the whole
+        return after.reading.diff
+    return short_diff(str(before.reading.value), str(after.reading.value))
 
 
 def _box_around(search: Search, edge: Edge) -> Mask:

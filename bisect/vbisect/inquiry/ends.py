@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from vbisect.inquiry.leads import Leads, find_leads
 from vbisect.inquiry.scanning import passes_needed
 from vbisect.judges.cautions import stand_in
 from vbisect.judges.observation import Observation
@@ -17,6 +18,7 @@ class Ends(NamedTuple):
     passes: int  # in a row, before an environment counts as passing
     pythons: tuple[Interpreter, Interpreter]
     trouble: str  # why there is nothing to search, if so
+    leads: Leads = ()
 
 
 def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
@@ -26,7 +28,9 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
         failing = probe.test(bad, confirming_runs(failing.tally.seconds))
     passes = passes_needed(probe, failing) if failing.outcome.failed else 1
     passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.test(bad)
-    return Ends(passing, failing, passes, (good.python, bad.python), _trouble(passing, failing))
+    sides = {"the good side": passing, "the bad side": failing}
+    leads = () if probe.repro.compare else find_leads(probe, sides, may_run=True)
+    return Ends(passing, failing, passes, (good.python, bad.python), _trouble(passing, failing), leads)
 
 
 def _trouble(good: Observation, bad: Observation) -> str:
@@ -38,5 +42,7 @@ def _trouble(good: Observation, bad: Observation) -> str:
     if good.outcome.failed:
         return "the good side fails" + (", and the bad side passes; swap them" if bad.outcome.passed else " too")
     if bad.outcome.passed:
+        if bad.reading:
+            return bad.reading.basis.blindness or f"the bad side's {bad.reading.basis.compare} is like the good side's"
         return "the bad side passes; if it fails only sometimes, raise --repeat"
     return "" if bad.sought else "the bad side's failure does not match `match`"

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from vbisect.inquiry.advice import advice_for
 from vbisect.inquiry.attribution import Attribution, exact_culprits, unproven
 from vbisect.inquiry.boundaries import boundary_of
+from vbisect.inquiry.creep import creeping_line, measure_well, steps_along
 from vbisect.inquiry.diagnosis import diagnoses
 from vbisect.inquiry.grid_search import Search, Space, explore
+from vbisect.inquiry.leads import Leads
 from vbisect.inquiry.pointers import commits_command, project_links
 from vbisect.judges.cautions import stand_in
-from vbisect.model.findings import Boundary, Diagnosis
+from vbisect.judges.observation import basis_of
+from vbisect.model.findings import Boundary, Diagnosis, Step
 from vbisect.model.options import Effort
 from vbisect.model.outcome import PASS
 from vbisect.model.repro import Repro
@@ -33,6 +36,8 @@ class Searched:
     advice: tuple[tuple[str, ...], ...] = ()
     links: dict[str, dict[str, str]] = field(default_factory=dict)
     next_steps: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    leads: Leads = ()
 
     @functools.cached_property
     def boundaries(self) -> tuple[Boundary, ...]:
@@ -52,6 +57,9 @@ class Searched:
             return "nothing could run"
         if foreign := stand_in(self.search.observations.values()):
             return foreign
+        basis = basis_of(self.search.observations.values())
+        if basis and basis.blindness and not self.search.failing:
+            return basis.blindness
         if self.search.state.is_dead_end:
             hangs = any(outcome.kind == "timeout" for outcome in outcomes)
             problem = "the repro hangs" if hangs else "the repro itself seems broken: it fails in one way"
@@ -99,7 +107,12 @@ def explain(probe: Probe, found: Searched) -> Iterator[Searched]:
 def investigate(probe: Probe, plan: Plan, effort: Effort, first: Sequence[Cell] = ()) -> Iterator[Searched]:
     for found in search_plan(probe, plan, effort, first):
         yield found
-    yield from explain(probe, found)
+    if cells := creeping_line(found.search):
+        probe.listener.phase("It grows over several releases; measuring each")
+        probe.each(lambda cell: measure_well(probe, plan.request(cell)), cells)
+        for found in search_plan(probe, plan, effort, cells):
+            yield found
+    yield from explain(probe, dataclasses.replace(found, steps=steps_along(found.search, cells)))
 
 
 def crash_frames(probe: Probe, search: Search) -> dict[Cell, tuple[str, ...]]:

@@ -1,9 +1,10 @@
 """What the reader must be told of how the runs went."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from vbisect.judges.observation import Observation
 from vbisect.model.outcome import Outcome
+from vbisect.model.reading import Basis, Reading
 from vbisect.model.repro import Run
 from vbisect.redaction import anonymize
 
@@ -34,6 +35,23 @@ def trace_warnings(runs: Sequence[Run]) -> Iterator[str]:
         yield "no run was seen to use a package under test; a Python or a command from outside the cell may stand in"
     if any(trace.cramped for trace in traces):
         yield "the disk was nearly full, so failures may be its fault; they were not stored"
+
+
+def comparison_remarks(basis: Basis, readings: Mapping[str, Reading]) -> tuple[list[str], list[str]]:
+    """Notes and warnings. `readings` are by the name of their cell."""
+    notes, warnings = list(basis.caveats), list(filter(None, [basis.blindness]))
+    ratios = {name: each.ratio for name, each in readings.items() if each.ratio and each.value}
+    if ratios and ratios[best := min(ratios, key=ratios.__getitem__)] * max(1.5, basis.tolerance) < 1:
+        notes.append(f"a gain: {best} takes {ratios[best]:.2f} times the reference's {basis.compare}")
+    if waiting := _listed(
+        name for name, each in readings.items() if each.waits and (each.ratio or 0) <= basis.tolerance
+    ):
+        notes.append(f"wall time grew with {waiting}, though CPU time did not: it waits for something")
+    if unclear := _listed(name for name, each in readings.items() if each.unclear):
+        warnings.append(
+            f"{unclear} stayed within the noise of {basis.tolerance:g} times the reference, and may lie on either side"
+        )
+    return notes, warnings
 
 
 def stand_in(observations: Iterable[Observation]) -> str:

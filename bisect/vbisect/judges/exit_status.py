@@ -30,7 +30,7 @@ def classify(run: Run, repro: Repro) -> Outcome:
         return Outcome("timeout", f"still running after {repro.timeout:g} s")
     if run.stopped == "memory":
         return Outcome("fail", f"stopped at the memory limit of {(run.max_memory or 0) / 2**20:g} MB")
-    if run.status == 0:
+    if run.status == 0 or run.stopped == "cpu":  # only a comparison stops it for that, and judges it
         return PASS
     if signal := crashes.signal_of(run, repro):
         return Outcome("crash", f"{signal} at `{run.site}`" if run.site else signal)

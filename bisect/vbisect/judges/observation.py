@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from vbisect.judges.signatures import message_of
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.outcome import Outcome, Tally
+from vbisect.model.reading import Basis, Reading
 from vbisect.model.repro import Run
 
+FAR = 2  # times the tolerance
 SKIP_STATUS = 125
 _PYTEST_FOUND_NO_TESTS = 5
 _ANY_VERSION = "<version>"
@@ -24,12 +26,15 @@ class Observation:
     outcomes: tuple[Outcome, ...] = ()
     hole: Hole | None = None
     sought: bool = False  # it shows the failure that the user is after
+    reading: Reading | None = None
 
     @functools.cached_property
     def tally(self) -> Tally:
         if self.hole:
             return Tally(Outcome(self.hole.kind), runs=0)
-        return Tally.of(self.outcomes, self.runs[0].seconds)
+        reading = self.reading
+        is_plain = bool(reading and reading.ratio and reading.ratio > FAR * reading.basis.tolerance)
+        return Tally.of(self.outcomes, self.runs[0].seconds)._replace(is_plain=is_plain)
 
     @property
     def outcome(self) -> Outcome:
@@ -47,6 +52,8 @@ class Observation:
     @property
     def message(self) -> str:
         """What its failure really said."""
+        if self.reading and self.run and (self.run.status == 0 or self.run.stopped in ("cpu", "timeout")):
+            return self.reading.message or self.outcome.signature
         is_spoken = self.run and self.outcome.kind == "fail" and not self.run.stopped
         return message_of(self.run) if self.run and is_spoken else self.outcome.signature
 
@@ -124,3 +131,7 @@ def _mask_versions(signature: str, versions: list[str]) -> str:
         if "." in version and version in signature:
             signature = re.sub(rf"(?<![\d.]){re.escape(version)}(?!\.?\w)", _ANY_VERSION, signature)
     return signature
+
+
+def basis_of(observations: Iterable[Observation]) -> Basis | None:
+    return next((seen.reading.basis for seen in observations if seen.reading), None)

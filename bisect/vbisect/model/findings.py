@@ -27,6 +27,7 @@ class Detail(Record, frozen=True):
     output: str = ""
     stack: tuple[str, ...] = ()
     native_frames: tuple[str, ...] = ()
+    diff: str = ""  # of its output, from the reference's
 
 
 class CellResult(Record, frozen=True, gc=False):
@@ -42,6 +43,10 @@ class CellResult(Record, frozen=True, gc=False):
     forced: bool = False
     detail: Detail | None = None
     message: str = ""  # what the failure really said, where the signature is not that
+    value: str | float | None = None  # its output, CPU seconds or bytes, where those are compared
+    ratio: float | None = None  # to the reference
+    spread: tuple[float, float] | None = None  # the ratios of its best and worst runs
+    at_least: bool = False  # it was stopped, being far slower
 
     @property
     def behaviour(self) -> Outcome:
@@ -81,6 +86,16 @@ class Boundary(Record, frozen=True):
     where: dict[str, tuple[str, ...]] = {}
     holds_elsewhere: bool = False
     confidence: float | None = None
+    diff: str = ""
+
+
+class Step(Record, frozen=True):
+    """One of several by which time or memory grew."""
+
+    axis: str
+    before: str
+    after: str
+    ratio: float
 
 
 class Diagnosis(Record, frozen=True):
@@ -167,6 +182,10 @@ class Findings(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     inconclusive: str = ""
     interrupted: bool = False
+    compare: str = ""
+    reference: dict[str, str] = {}
+    tolerance: float | None = None
+    steps: tuple[Step, ...] = ()
 
 
 def change_between(before: Outcome, after: Outcome) -> Change:

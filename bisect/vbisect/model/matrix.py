@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from vbisect.model.release import BuildPolicy
+from vbisect.model.repro import Compare
 
 PYTHON = "python"
 MOST_AXES = 10
@@ -60,6 +61,9 @@ class Matrix:
     repeat: int = 1
     inputs: tuple[str, ...] = ()  # absolute glob patterns
     match: str = ""
+    compare: Compare | None = None
+    tolerance: float = 1.5
+    known_good: dict[str, str] = field(default_factory=dict)
     known_bad: dict[str, str] = field(default_factory=dict)
     exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
     build: BuildPolicy = field(default_factory=BuildPolicy)

@@ -42,6 +42,7 @@ class Tally(NamedTuple):
     runs: int = 1
     failures: int = 0
     seconds: float = 0.0  # of the first run, so that decisions do not shift as runs are added
+    is_plain: bool = False  # so far from the reference that one more run confirms it
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], seconds: float = 0.0) -> Tally:

@@ -7,6 +7,8 @@ import msgspec
 
 from vbisect.model.fingerprint import fingerprint
 
+Compare = Literal["output", "time", "memory"]
+
 
 class Script(msgspec.Struct, frozen=True):
     path: str  # as the command names it
@@ -26,6 +28,8 @@ class Repro(msgspec.Struct, frozen=True):
     sandbox: bool = False
     timeout: float = 120
     max_memory: int | None = None
+    max_cpu: float | None = None
+    compare: Compare | None = None  # what runs must be good for, beside their exit status
 
     @property
     def key(self) -> str:
@@ -68,6 +72,18 @@ class Trace(msgspec.Struct, frozen=True, omit_defaults=True):
     cramped: bool = False  # it failed with little room on the disk
 
 
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a run's processes took, all together."""
+
+    began: float  # seconds since 1970
+    cpu: float
+    peak: int  # bytes
+    growth: int = 0  # of its memory, over the last two thirds of its time
+    idle: float = 0.0  # seconds in which it neither ran nor wanted to
+    startup: float = 0.0  # the part of `cpu` that went on starting Python and on imports
+    compiled: bool = False  # it had to compile modules of its cell
+
+
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     """An observation, as stored. Its outcome is derived when it is read."""
 
@@ -76,7 +92,7 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     timeout: float
     max_memory: int | None = None
     signal: str = ""
-    stopped: str = ""  # "timeout" or "memory", if vbisect ended it; "missing" if it could not start
+    stopped: str = ""  # "timeout", "memory" or "cpu", if vbisect ended it; "missing" if it could not start
     stdout: str = ""
     stderr: str = ""
     tests: TestResults | None = None
@@ -86,12 +102,24 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     hasty: bool = False  # it was taken for a hang well before the time limit
     alone: bool = False  # no other run went on meanwhile
     trace: Trace = Trace()
+    usage: Usage | None = None
+    files: dict[str, str] = {}  # the text, or else a digest, of each that it wrote in its folder
+    whole: bytes = b""  # all of a long stdout, compressed
+    is_cut: bool = False  # some of its stdout is lost
 
     def __hash__(self) -> int:
         return hash((self.status, self.seconds, self.stdout, self.stderr))
 
     def holds_for(self, repro: Repro) -> bool:
-        """Whether it would have ended the same way under the repro's present limits."""
+        """Whether it would have ended the same way under the repro's present limits, and can be compared."""
+        if repro.compare in ("time", "memory") and not self.usage:
+            return False
+        if self.stopped == "cpu" and not (repro.max_cpu and self.usage and repro.max_cpu <= self.usage.cpu):
+            return False
+        if repro.compare == "output" and self.is_cut:
+            return False
+        if repro.compare == "memory" and self.stopped == "timeout" and self.timeout != repro.timeout:
+            return False
         if self.stopped == "timeout":
             in_time = repro.timeout <= self.timeout
         else:

@@ -1,7 +1,8 @@
 """From a matrix to its plan."""
 
+import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from vbisect.errors import InputError
 from vbisect.formats.setting import is_range
@@ -68,6 +69,11 @@ class Planner:
         plan.known_bad = _known_bad(plan) if matrix.known_bad else None
         return plan
 
+    def narrowed(self, plan: Plan, versions: Mapping[str, str], repro: Repro) -> Plan:
+        """With some axes at one release each. Any will do, in the matrix or beyond it."""
+        matrix = fixed_at(plan.matrix, versions, plan.matrix.places.get("known-good", ""))
+        return self.plan(dataclasses.replace(matrix, python=matrix.python or tuple(plan.pythons)), repro)
+
     def _settle_dates(self, plan: Plan) -> None:
         has_links = bool(self.catalog.indexes.find_links)
         plan.can_date = not has_links and all(release.uploaded for axis in plan.releases.values() for release in axis)
@@ -112,6 +118,19 @@ class Planner:
             requires = [list(in_force(each, python, plan.extras(name))) for each in texts]
             axes[name] = DeclaringAxis(position, [release.version for release in releases], requires)
         return axes
+
+
+def fixed_at(matrix: Matrix, versions: Mapping[str, str], where: str = "") -> Matrix:
+    names = [PYTHON, *(axis.name for axis in matrix.packages)]
+    for name in versions.keys() - names:
+        hint = did_you_mean(name, names) or f"the axes are {', '.join(names[1:])}"
+        raise InputError(f"`{name}` is not an axis", hint, where)
+    packages = tuple(
+        dataclasses.replace(axis, versions=(versions[axis.name],), where=where) if axis.name in versions else axis
+        for axis in matrix.packages
+    )
+    python = (versions[PYTHON],) if PYTHON in versions else matrix.python
+    return dataclasses.replace(matrix, packages=packages, python=python, known_bad={}, exclude=())
 
 
 def _check_axes(matrix: Matrix) -> None:

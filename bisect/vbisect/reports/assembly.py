@@ -1,7 +1,7 @@
 """From a command's result to its report. Findings are made here, once, and never changed."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -11,13 +11,16 @@ from vbisect.inquiry.boundaries import boundary_of
 from vbisect.inquiry.ends import Ends
 from vbisect.inquiry.grid_search import Search
 from vbisect.inquiry.matrix_search import Searched
-from vbisect.judges.observation import Observation
+from vbisect.judges.cautions import comparison_remarks
+from vbisect.judges.observation import Observation, basis_of
 from vbisect.model.findings import SCHEMA, Boundary, Comparison, Findings, Stats, Verification
 from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import PYTHON
 from vbisect.model.repro import Repro
 from vbisect.planning.plan import Plan
 from vbisect.redaction import anonymize
 from vbisect.reports.cells import cell_result, cell_warnings, grid_cells, searched_cells
+from vbisect.reports.notation import combination
 
 Fields = dict[str, Any]
 
@@ -28,11 +31,15 @@ class Ending(NamedTuple):
     stats: Stats
     tools: dict[str, str]
     warnings: tuple[str, ...] = ()
+    invocation: tuple[str, ...] = ()  # the words after `vbisect`
     stopped: Literal["", "interrupted", "out of runs"] = ""
 
 
 def assemble(result: Result, ending: Ending) -> Findings:
     fields: Fields = {"complete": True, "boundaries": (), "advice": (), "inconclusive": ""} | _fields(result)
+    for compare, text in fields.pop("leads", ()):
+        fields["notes"] = [*fields["notes"], f"{text}; --compare {compare} finds where that changed"]
+        fields["next_steps"] = (*fields.get("next_steps", ()), _with_compare(ending.invocation, compare))
     fields["notes"] = tuple(dict.fromkeys(map(anonymize, fields["notes"])))
     fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
     fields["inconclusive"] = anonymize(fields["inconclusive"])
@@ -43,6 +50,32 @@ def assemble(result: Result, ending: Ending) -> Findings:
     elif ending.stopped:
         fields |= {"complete": False, "inconclusive": "--max-runs ran out; the same command goes on"}
     return Findings(SCHEMA, stats=ending.stats, tools=ending.tools, **fields)
+
+
+def _with_compare(invocation: Sequence[str], compare: str) -> str:
+    end = invocation.index("--") if "--" in invocation else len(invocation)
+    return anonymize(shlex.join(["vbisect", *invocation[:end], "--compare", compare, *invocation[end:]]))
+
+
+def _with_comparison(fields: Fields, names: Iterable[str], cells: Mapping[str, Observation]) -> Fields:
+    """`names` are those of the versions that tell the reference; `cells` go by how a note would call them."""
+    basis = basis_of(cells.values())
+    if basis is None:
+        return fields
+    versions = basis.reference.packages | {PYTHON: basis.reference.python.short_version}
+    reference = {name: versions[name] for name in names if name in versions} or {"side": "good"}
+    notes, warnings = comparison_remarks(basis, {name: seen.reading for name, seen in cells.items() if seen.reading})
+    return fields | {
+        "compare": basis.compare,
+        "reference": reference,
+        "tolerance": None if basis.compare == "output" else basis.tolerance,
+        "notes": [*fields["notes"], *notes],
+        "warnings": [*fields["warnings"], *warnings],
+    }
+
+
+def _by_name(search: Search) -> dict[str, Observation]:
+    return {combination(search.terrain.versions(cell)): seen for cell, seen in sorted(search.observations.items())}
 
 
 def _fields(result: Result) -> Fields:
@@ -87,7 +120,10 @@ def _of_plan(plan: Plan, repro: Repro | None, observations: Iterable[Observation
 
 def _of_search(found: Searched) -> Fields:
     plan, search, state = found.plan, found.search, found.search.state
-    return _of_plan(plan, found.repro, search.observations.values()) | {
+    fields = _with_comparison(_of_plan(plan, found.repro, search.observations.values()), plan.axes, _by_name(search))
+    return fields | {
+        "steps": found.steps,
+        "leads": found.leads,
         "complete": not (state.audit_cut_short or state.is_dead_end) and state.covers(search.terrain),
         "cells": searched_cells(search, found.repro, found.frames, plan.reasons, plan.forced),
         "boundaries": found.boundaries,
@@ -102,7 +138,10 @@ def _of_search(found: Searched) -> Fields:
 def _of_cell(shown: Shown) -> Fields:
     plan, seen, cell = shown.plan, shown.seen, shown.plan.terrain.grid.cell(0)
     observed = {cell: cell_result(plan.terrain.versions(cell), seen, shown.repro, frames=shown.frames)} if seen else {}
-    return _of_plan(plan, shown.repro, filter(None, [seen])) | {
+    fields = _with_comparison(
+        _of_plan(plan, shown.repro, filter(None, [seen])), plan.axes, {"it": seen} if seen else {}
+    )
+    return fields | {
         "cells": grid_cells(plan.terrain, {}, observed, plan.reasons),
         "inconclusive": "" if seen and seen.runs else "it cannot run",
     }
@@ -110,13 +149,15 @@ def _of_cell(shown: Shown) -> Fields:
 
 def _of_ends(ends: Ends, repro: Repro, notes: Sequence[str]) -> Fields:
     sides = {"good": ends.good, "bad": ends.bad}
-    return _setting(repro, ends.pythons) | {
+    fields = _setting(repro, ends.pythons) | {
+        "leads": ends.leads,
         "axes": {"side": tuple(sides)},
         "cells": tuple(cell_result({"side": label}, seen, repro) for label, seen in sides.items()),
         "notes": notes,
         "warnings": cell_warnings(sides.values()),
         "inconclusive": ends.trouble,
     }
+    return _with_comparison(fields, [], {f"the {label} side": seen for label, seen in sides.items()})
 
 
 def _of_blame(blamed: Blamed) -> Fields:
@@ -126,8 +167,18 @@ def _of_blame(blamed: Blamed) -> Fields:
         fields["warnings"].append("some changes are unproven: the two sides could not be mixed, so they merely differ")
     if blamed.releases:
         fine = _of_search(blamed.releases) | {"next_steps": blamed.releases.next_steps}
-        return fields | fine | {"resolve": "", "notes": blamed.notes, "warnings": fields["warnings"] + fine["warnings"]}
-    boundary = Boundary("side", "breaks", {"side": "good"}, {"side": "bad"}, blamed.culprits, blamed.proven)
+        return (
+            fields | fine | {"resolve": "", "notes": fields["notes"], "warnings": fields["warnings"] + fine["warnings"]}
+        )
+    boundary = Boundary(
+        "side",
+        "breaks",
+        {"side": "good"},
+        {"side": "bad"},
+        blamed.culprits,
+        blamed.proven,
+        diff=reading.diff if (reading := blamed.ends.bad.reading) else "",
+    )
     return fields | {"boundaries": (boundary,) if blamed.culprits else ()}
 
 

@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from vbisect.inquiry.grid_search import Search
 from vbisect.judges import crashes
 from vbisect.judges.cautions import stand_in
@@ -65,7 +67,7 @@ def cell_result(
 ) -> CellResult:
     detail, environment, run = None, seen.environment, seen.run
     if environment and run:
-        stack = crashes.stack(run.stderr) if seen.outcome.failed else []
+        stack = crashes.stack(run.stderr) if seen.outcome.failed and not seen.reading else []
         detail = Detail(
             python=environment.python.version,
             packages=environment.packages,
@@ -75,13 +77,20 @@ def cell_result(
             output="\n".join(filter(None, (run.stdout.rstrip(), run.stderr.rstrip()))),
             stack=tuple(f"{path}:{line} in {function}" for path, line, function in stack),
             native_frames=frames,
+            diff=seen.reading.diff if seen.reading else "",
         )
     kind, signature = named or seen.outcome
     message = "" if seen.message == signature else seen.message
     forced = bool(environment and environment.forced)
-    return CellResult(
+    result = CellResult(
         versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail, message
     )
+    if not (reading := seen.reading):
+        return result
+    if isinstance(reading.value, str) or not reading.spread:
+        return replace(result, value=reading.value)
+    low, high = (round(ratio, 2) for ratio in reading.spread)
+    return replace(result, value=round(reading.value, 4), ratio=low, spread=(low, high), at_least=reading.at_least)
 
 
 def cell_warnings(observations: Iterable[Observation]) -> list[str]:

@@ -6,6 +6,7 @@ import jinja2
 import msgspec
 
 from vbisect.model.findings import Findings
+from vbisect.reports.chart import chart_of, figure, ratio
 from vbisect.reports.story import Story
 
 
@@ -21,7 +22,14 @@ def render_html(findings: Findings) -> str:
         letter, text = story.letters.get(cell.behaviour, ""), said.get(cell.behaviour) or cell.signature or cell.reason
         legend.append({"outcome": cell.outcome, "letter": letter, "text": text, "forced": cell.forced})
     observed = {str(position): cell for position, cell in enumerate(findings.cells) if cell.observed}
-    data = {"axes": axes, "kinds": legend, "codes": codes, "observed": observed}
+    figures = {
+        key: f"{figure(cell, findings.compare)}, {ratio(cell, with_spread=True)}"
+        for key, cell in observed.items()
+        if cell.ratio is not None
+    }
+    data = {"axes": axes, "kinds": legend, "codes": codes, "observed": observed, "figures": figures}
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
     templates = jinja2.Environment(loader=loader, autoescape=True, keep_trailing_newline=True, trim_blocks=True)
-    return templates.get_template("page.html").render(story=story, data=msgspec.to_builtins(data))
+    return templates.get_template("page.html").render(
+        story=story, chart=chart_of(findings), data=msgspec.to_builtins(data)
+    )

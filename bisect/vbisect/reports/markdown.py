@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from vbisect.model.findings import CellResult, Findings
+from vbisect.reports.chart import chart_of
 from vbisect.reports.folding import Folded, foldings
 from vbisect.reports.notation import combination, only_if, printable
 from vbisect.reports.story import Statement, Story
@@ -21,6 +22,10 @@ def render_markdown(findings: Findings) -> str:
     head = ["<!-- vbisect report -->", f"### {_text(story.title)}", answer]
     if findings.file and findings.file.diff:
         head.append(_fenced(findings.file.diff, "diff"))
+    head += [f"{_text(heading)}\n\n{_fenced(diff, 'diff')}" for heading, diff in story.diffs()]
+    if chart := chart_of(findings):
+        figures = [[bar.label, bar.figure, bar.ratio, "❌" if bar.failed else "✅"] for bar in chart.bars]
+        head.append(_table([[chart.title, "best run", "to the reference", "outcome"], *figures]))
     if rows := story.comparison():
         head.append(_table(rows))
     head += [*_grid(story), _bullets(story.failures()), _bullets(story.caveats())]

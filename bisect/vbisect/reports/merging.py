@@ -67,6 +67,7 @@ def merge(reports: Sequence[Findings]) -> Findings:
         boundaries=(*_joined(own), *_between_platforms(cells, len(named))),
         advice=tuple(pins for pins in advice if _holds(pins, reports)),
         stats=Stats(sum(r.stats.runs for r in reports), sum(r.stats.reused for r in reports)),
+        compare=first.compare, reference=first.reference, tolerance=first.tolerance,
         culprits=tuple(_culprits(named)), verification=_verification(named),
         diagnoses=tuple(dict.fromkeys(each for report in reports for each in report.diagnoses)),
         job=first.job if len({report.job for report in reports}) == 1 else "run",

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Trial
 from vbisect.model.outcome import HOLES
-from vbisect.reports.notation import WORDS, Notation, combination, only_if
+from vbisect.reports.chart import figure, ratio
+from vbisect.reports.notation import WORDS, Notation, combination, only_if, short
 
 _MOST_BOUNDARIES = 10
+_MOST_DIFFS = 3
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _INTERPRETER = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
@@ -120,8 +122,10 @@ class Story(Notation):
         if findings.indifferent:
             names = (f"{name} {self.versions(name, findings.axes[name])}" for name in findings.indifferent)
             yield Statement("No effect", "; ".join(names) + ": no difference in the cells that ran")
+        yield from self.reference()
         yield from self._overall()
         yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in self._unsaid_boundaries()])
+        yield from self._steps()
         yield from map(self._culprit, findings.culprits)
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
@@ -137,6 +141,30 @@ class Story(Notation):
             yield Statement("No answer", findings.inconclusive)
         elif not findings.complete:
             yield Statement("Partial", "the audit stopped at its limit; narrow the ranges, or use --all")
+
+    def reference(self) -> Iterator[Statement]:
+        findings = self.findings
+        if findings.compare:
+            name = "the good side" if "side" in findings.reference else combination(findings.reference)
+            limit = f"; up to {findings.tolerance:g}x passes" if findings.tolerance else ""
+            yield Statement("Compared", f"{findings.compare}, with that of {name}{limit}")
+
+    def diffs(self) -> list[tuple[str, str]]:
+        """Each change of output once, with a heading."""
+        found: dict[frozenset[object], tuple[str, str]] = {}
+        for each in self.findings.boundaries:
+            sides = frozenset(self.cell(side).behaviour for side in (each.before, each.after))
+            before, after = (short(side[each.axis]) for side in (each.before, each.after))
+            if each.diff:
+                found.setdefault(sides, (f"{each.axis} {before} -> {after}", each.diff))
+        return list(found.values())[:_MOST_DIFFS]
+
+    def _steps(self) -> Iterator[Statement]:
+        if steps := self.findings.steps:
+            largest = max(steps, key=lambda step: step.ratio)
+            text = f"{largest.axis} grows in {len(steps)} steps; the largest is {largest.before} -> {largest.after}"
+            yield Statement("Creeps", f"{text}, {largest.ratio:.2f}x")
+            yield Statement("", "; ".join(f"{step.before} -> {step.after} {step.ratio:.2f}x" for step in steps))
 
     def _unsaid_boundaries(self) -> list[Boundary]:
         """Those that the culprits do not already tell: one axis in its own order, several by importance."""
@@ -185,6 +213,11 @@ class Story(Notation):
                 text = f"{lead} ({turn}), which comes with {seen}{context}"
             else:
                 text = f"{lead} ({turn}); it shows at {seen}{context}, but {boundary.axis} is not to blame"
+        ends = [cell for cell in map(self.cell, (boundary.before, boundary.after)) if cell.ratio is not None]
+        if len(ends) == 2:
+            amounts = " -> ".join(figure(cell, self.findings.compare) for cell in ends)
+            text += f"; {amounts}, {ratio(max(ends, key=lambda cell: cell.failed), with_spread=True)}"
+            text += only_if(self.findings.steps, "; only where it crosses the tolerance")
         if boundary.holes:
             text += f"; a bracket, since {self.versions(boundary.axis, boundary.holes)} could not be judged"
         for culprit in [each for each in others if each.candidates and boundary.attributed]:

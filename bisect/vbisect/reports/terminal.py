@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from vbisect.model.findings import Findings
+from vbisect.reports.chart import Chart, chart_of
 from vbisect.reports.folding import Block, Folded, foldings
 from vbisect.reports.notation import printable
 from vbisect.reports.story import Statement, Story
@@ -29,15 +30,16 @@ _LABEL_WIDTH = 10
 def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False) -> str:
     story = Story(findings)
     compared = [[plain(text, "" if rank else "bold") for text in row] for rank, row in enumerate(story.comparison())]
-    diff = findings.file.diff.splitlines() if findings.file else []
     sections = [
         _heading(story, width),
         list(statements(story.caveats(), width)),
         _table(story, width) if findings.cells else [],
+        _bars(chart, width) if (chart := chart_of(findings)) else [],
         _aligned(compared),
         list(statements(story.failures(), width, label_width=2)),
+        *([plain(heading, "bold"), *diff_lines(text)] for heading, text in story.diffs()),
         list(statements(story.answer(), width)),
-        [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in diff],
+        diff_lines(findings.file.diff if findings.file else ""),
     ]
     return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)
 
@@ -67,6 +69,25 @@ def statements(items: Iterable[Statement], width: int, label_width: int = _LABEL
         for number, line in enumerate(lines):
             start = plain(("" if number else label).ljust(label_width), _LABEL_STYLES.get(label, "bold"))
             yield Text.assemble(start, line)
+
+
+def diff_lines(diff: str) -> list[Text]:
+    return [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines()]
+
+
+def _bars(chart: Chart, width: int) -> list[Text]:
+    figures = [[bar.figure, bar.ratio] for bar in chart.bars]
+    widths = [max(map(len, column)) for column in zip(*figures)]
+    rows = [
+        [plain(bar.label), *(plain(text.rjust(room)) for text, room in zip(texts, widths))]
+        for bar, texts in zip(chart.bars, figures)
+    ]
+    room = max(10, min(40, width - max(map(len, _aligned(rows))) - len(_GAP)))
+    for row, bar in zip(rows, chart.bars):
+        row.append(
+            plain(("#" if bar.failed else "=") * max(1, round(bar.share * room)), "red" if bar.failed else "green")
+        )
+    return [plain(chart.title, "bold"), *_aligned(rows)]
 
 
 def _continued(command: str, room: int) -> list[str]:

@@ -1,13 +1,16 @@
 """Run the repro once, and record what happened."""
 
 import errno
+import itertools
 import math
 import os
+import re
 import shlex
 import shutil
 import signal
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,15 +19,18 @@ from vbisect.environments.uv_errors import DISK_FULL
 from vbisect.errors import InputError, MachineError
 from vbisect.judges import crashes
 from vbisect.judges.signatures import DIRECT_CAUSE
-from vbisect.model.repro import Repro, Run, TestResults
+from vbisect.model.repro import Repro, Run, TestResults, Usage
 from vbisect.redaction import anonymize
 from vbisect.runs.facts import Facts
+from vbisect.runs.files import digest_of
 from vbisect.runs.launch import Launch
 from vbisect.runs.stage import Stage
 from vbisect.runs.tracing import Tracer
 from vbisect.system.processes import Finished, Processes
 
 OUTPUT_LIMIT = 64 * 1024  # per stream
+_COMPARED_OUTPUT = 8 << 20  # of what lies beyond that, only a checksum is compared
+_MOST_FILES = 200
 _FULL, _NEARLY_FULL = 1 << 20, 64 << 20
 
 
@@ -39,7 +45,8 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
     try:
         finished = processes.run(
             launch.argv, env=variables, cwd=launch.stage.folder, jail=launch.jail,
-            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT, disks=disks, ask_where=True,
+            timeout=repro.timeout, memory=repro.max_memory, limit=OUTPUT_LIMIT, disks=disks, is_repro=True,
+            cpu=repro.max_cpu, stdout_limit=_COMPARED_OUTPUT if repro.compare == "output" else 0,
         )  # fmt: skip
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC):
@@ -52,6 +59,8 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         stderr = stderr.replace("Fatal Python error: Aborted", "Stopped by vbisect at the time limit")
     trace = tracer.trace(notes, finished.output if finished.status else "")
     room = _room(finished, [os.path.dirname(note[1:]) for note in notes if note.startswith("w")])
+    is_whole = repro.compare == "output" and len(stdout) > OUTPUT_LIMIT
+    startup = sum(float(note.partition(" ")[2]) for note in notes if re.fullmatch(r"c\d+ [\d.]+", note))
     run = Run(
         status=finished.status,
         seconds=round(finished.seconds, 3),
@@ -59,7 +68,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         max_memory=repro.max_memory,
         signal=_signal_name(-finished.status) if finished.status < 0 else "",
         stopped=finished.stopped,
-        stdout=stdout,
+        stdout=_head_and_tail(stdout) if is_whole else stdout,
         stderr=stderr,
         tests=_test_results(junit, launch) if junit.exists() else None,
         site=anonymize(crashes.site(finished.stderr, lambda path: _source(path, launch.stage)))
@@ -67,11 +76,32 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         else "",
         ending=launch.scrub(_ending(notes)) if finished.status and repro.is_python else "",
         trace=replace(trace, cramped=room < _NEARLY_FULL),
+        usage=Usage(**finished.usage, startup=round(startup, 4)) if finished.usage else None,
+        files={} if finished.status else dict(itertools.islice(_written_files(launch), _MOST_FILES)),
+        whole=zlib.compress(stdout.encode()) if is_whole else b"",
+        is_cut=repro.compare != "output" and " bytes left out, checksum " in finished.stdout,
     )
     origins = [
         (name, launch.stage.outside(os.path.normpath(origin))) for name, origin in tracer.stand_ins(notes).items()
     ]
     return run, {path.rpartition(os.sep + name.replace(".", os.sep))[0] for name, path in origins if path}
+
+
+def _head_and_tail(text: str) -> str:
+    half = OUTPUT_LIMIT // 2
+    return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
+
+
+def _written_files(launch: Launch) -> Iterator[tuple[str, str]]:
+    room = OUTPUT_LIMIT
+    for path in launch.stage.written():
+        name, size = launch.scrub(os.path.relpath(path, launch.stage.folder)), os.path.getsize(path)
+        content = Path(path).read_bytes() if size <= room else b"\0"
+        if name.isprintable() and b"\0" in content:
+            yield name, f"[digest 0x{digest_of(path)[:16]}]"
+        elif name.isprintable():
+            room -= size
+            yield name, launch.scrub(content.decode(errors="backslashreplace"))
 
 
 def _ending(notes: Sequence[str]) -> str:

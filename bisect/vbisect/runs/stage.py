@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +11,13 @@ from pathlib import Path
 import msgspec
 
 from vbisect.model.fingerprint import fingerprint
+from vbisect.runs.files import digest_of, walk
 from vbisect.runs.snapshot import Room, Snapshot, Stamp
-from vbisect.runs.touches import Touches
+from vbisect.runs.touches import Touched, Touches
 from vbisect.system.cache import Cache, remove_tree, write_atomically
 
 _Copies = dict[str, tuple[Stamp, Stamp]]  # of each original, and of its copy
+_CACHES = re.compile(r"[/\\](__pycache__|\.git|\.\w*cache|\.hypothesis|\.coverage)\b")
 _WORTH_KEEPING = Room(500, 16 << 20)
 
 
@@ -33,6 +36,7 @@ class Stage:
         except (OSError, msgspec.DecodeError):
             self._copies = {}
         self._touches = Touches({})
+        self._last: Touched | None = None
         self._changed: set[str] | None = None  # None: anything
 
     def inside(self, path: str) -> str:
@@ -57,9 +61,25 @@ class Stage:
 
     def opened(self) -> set[str] | None:
         """The paths that were used since the last call, or None if that is not known."""
-        touched = self._touches.take()
+        touched = self._last = self._touches.take()
         self._changed = None if touched is None or self._changed is None else self._changed | touched.changed
         return touched and touched.opened | {path for path in touched.changed if self.snapshot.has(path)}
+
+    def written(self) -> Iterator[str]:
+        """The stage's own paths of the files whose content is new, as of the last call of `opened`."""
+        tops = sorted(map(self.inside, self._last.changed)) if self._last else [str(self.folder)]
+        for top in tops:
+            is_new_folder = not (self._last and self.outside(top) in self.snapshot.folders) and os.path.isdir(top)
+            for path in walk(top) if is_new_folder and not os.path.islink(top) else [top]:
+                original = self.outside(path) or ""
+                if (
+                    _CACHES.search(path, len(str(self.folder)))
+                    or not os.path.isfile(path)
+                    or os.path.realpath(path) != path
+                ):
+                    continue
+                if original not in self.snapshot.files or digest_of(path) != digest_of(original):
+                    yield path
 
     def close(self) -> None:
         self._touches.close()

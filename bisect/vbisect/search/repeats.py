@@ -21,7 +21,7 @@ def confirming_runs(seconds: float) -> int:
 
 
 def runs_to_confirm(tally: Tally) -> int:
-    return 2 if tally.outcome.kind == "timeout" else confirming_runs(tally.seconds)
+    return 2 if tally.outcome.kind == "timeout" or tally.is_plain else confirming_runs(tally.seconds)
 
 
 class Rate(NamedTuple):

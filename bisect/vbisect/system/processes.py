@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vbisect.errors import MachineError, Stopped
 from vbisect.system.sandbox import Jail, program_folders
@@ -20,10 +20,11 @@ Words = Sequence[str | Path]
 class Finished(NamedTuple):
     status: int
     seconds: float
-    stopped: str  # "timeout", "memory" or ""
+    stopped: str  # "timeout", "memory", "cpu" or ""
     stdout: str
     stderr: str
     room: float = math.inf  # the fewest bytes that were free meanwhile on the disks that were watched
+    usage: dict[str, Any] | None = None
 
     @property
     def output(self) -> str:
@@ -52,14 +53,24 @@ class Processes:
         memory: int | None = None,
         limit: int = 1 << 24,
         disks: Sequence[str] = (),
-        ask_where: bool = False,
+        cpu: float | None = None,
+        stdout_limit: int = 0,
+        is_repro: bool = False,
         jail: Jail | None = None,
     ) -> Finished:
         words = [os.fspath(word) for word in argv]
         job = {"argv": words, "env": dict(env), "cwd": os.fspath(cwd or os.getcwd())}
         line = (
             json.dumps(
-                {**job, "timeout": timeout, "memory": memory, "limit": limit, "disks": disks, "ask_where": ask_where}
+                {
+                    **job,
+                    "timeout": timeout,
+                    "memory": memory,
+                    "limits": [stdout_limit or limit, limit],
+                    "cpu": cpu,
+                    "disks": disks,
+                    "is_repro": is_repro,
+                }
             )
             + "\n"
         )

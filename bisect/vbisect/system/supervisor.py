@@ -16,6 +16,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,13 +30,13 @@ _POLL_SECONDS = 0.05
 
 
 class Capture(threading.Thread):
-    """Drains a pipe, keeping its head and tail."""
+    """Drains a pipe, keeping its head and tail, and a checksum of what lies between."""
 
     def __init__(self, pipe: IO[bytes], limit: int) -> None:
         super().__init__(daemon=True)
         self.pipe, self.half = pipe, limit // 2
-        self.head = self.tail = b""
-        self.total = 0
+        self.head, self.tail = bytearray(), bytearray()
+        self.total = self.checksum = 0
         self.start()
 
     def run(self) -> None:
@@ -44,23 +45,63 @@ class Capture(threading.Thread):
                 self.total += len(chunk)
                 room = self.half - len(self.head)
                 self.head += chunk[:room]
-                self.tail = (self.tail + chunk[room:])[-self.half :]
+                self.tail += chunk[room:]
+                self.checksum = zlib.crc32(self.tail[: -self.half], self.checksum)
+                del self.tail[: -self.half]
 
     def text(self) -> str:
         self.join(1)
-        head, tail = self.head, self.tail
+        head, tail = bytes(self.head), bytes(self.tail)
         if self.total > len(head) + len(tail):
             # Cut at white space, so that no half of a secret is left for redaction to miss.
-            head, tail = (head.rsplit(None, 1) or [b""])[0], (tail.split(None, 1) or [b""])[-1]
-            head += b"\n[... %d bytes left out ...]\n" % (self.total - len(head) - len(tail))
+            kept_head, kept_tail = (head.rsplit(None, 1) or [b""])[0], (tail.split(None, 1) or [b""])[-1]
+            lost = head[len(kept_head) :] + tail[: len(tail) - len(kept_tail)]
+            facts = self.total - len(kept_head) - len(kept_tail), zlib.crc32(lost, self.checksum)
+            head, tail = kept_head + b"\n[... %d bytes left out, checksum 0x%08x ...]\n" % facts, kept_tail
         return (head + tail).decode(errors="replace")
+
+
+class Meter:
+    """What one command takes. The system counts CPU time and each process's peak; the rest is sampled, on Linux."""
+
+    def __init__(self) -> None:
+        self.began, self.cpu, self.peak, self.queued = time.time(), 0.0, 0, 0.0
+        self.sizes: list[int] = []
+        self.room = float("inf")
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as peak:
+            peak.write("5")  # a child starts with our own peak as its own
+
+    def reap(self, process: int, flags: int = 0) -> tuple[int, int]:
+        process, status, usage = os.wait4(process, flags)
+        if process:
+            self.cpu += usage.ru_utime + usage.ru_stime
+            self.peak = max(self.peak, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        return process, status
+
+    def sample(self, child: int) -> None:
+        with contextlib.suppress(OSError, IndexError):
+            self.queued = int(_read(f"/proc/{child}/schedstat").split()[1]) / 1e9
+        with contextlib.suppress(OSError, IndexError):
+            tree = _below(os.getpid())
+            if len(tree) == 1:
+                size = int(_read(f"/proc/{tree[0]}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            else:
+                size = sum(
+                    int(_read(f"/proc/{each}/smaps_rollup").partition("Pss:")[2].split()[0]) << 10 for each in tree
+                )
+            self.sizes += [size] if size else []
+
+    def usage(self, seconds: float) -> dict[str, float] | None:
+        growth = self.sizes[-1] - self.sizes[len(self.sizes) // 3] if self.sizes else 0
+        figures = {"cpu": self.cpu, "peak": max([self.peak, *self.sizes]), "growth": growth}
+        return figures | {"began": self.began, "idle": max(0, seconds - self.cpu - self.queued)} if self.peak else None
 
 
 class Supervisor:
     def __init__(self) -> None:
         self.adopts_orphans = _become_subreaper()
         self.known: set[psutil.Process] = set()
-        self.spawning = threading.Lock()
+        self.spawning, self.meter = threading.Lock(), Meter()
 
     def serve(self) -> None:
         jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -76,7 +117,7 @@ class Supervisor:
             os._exit(0)
 
     def run(self, job: dict[str, Any]) -> dict[str, Any]:
-        start, self.room = time.monotonic(), float("inf")
+        start, self.meter = time.monotonic(), Meter()
         try:
             with self.spawning:
                 child = subprocess.Popen(
@@ -85,35 +126,55 @@ class Supervisor:
                 )  # fmt: skip
         except OSError as error:
             return {"errno": error.errno, "error": error.strerror}
-        stdout, stderr = (Capture(pipe, job["limit"]) for pipe in (child.stdout, child.stderr) if pipe)
-        waiter = threading.Thread(target=child.wait, daemon=True)
+        stdout, stderr = (
+            Capture(pipe, limit) for pipe, limit in zip((child.stdout, child.stderr), job["limits"]) if pipe
+        )
+        waiter = threading.Thread(target=self.wait, args=(child,), daemon=True)
         waiter.start()
-        stopped = self.watch(waiter, start + job["timeout"], job["memory"], job["disks"])
+        stopped = self.watch(waiter, child.pid, start + job["timeout"], job)
         seconds = time.monotonic() - start
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            child.kill()
+        else:
             with contextlib.suppress(OSError):
-                if stopped == "timeout" and job["ask_where"]:  # Python's fault handler answers with its stack
+                if stopped == "timeout" and job["is_repro"]:  # Python's fault handler answers with its stack
                     os.killpg(child.pid, signal.SIGABRT)
                     waiter.join(1)
                 os.killpg(child.pid, signal.SIGKILL)
-        child.kill()
         waiter.join()
         self.end_all()
-        texts = {"stdout": stdout.text(), "stderr": stderr.text()}
         status = -signal.SIGKILL if stopped and sys.platform != "win32" else child.returncode
-        return {"status": status, "seconds": seconds, "stopped": stopped, "room": self.room, **texts}
+        facts = {"stdout": stdout.text(), "stderr": stderr.text(), "usage": self.meter.usage(seconds)}
+        return {"status": status, "seconds": seconds, "stopped": stopped, "room": self.meter.room, **facts}
 
-    def watch(self, waiter: threading.Thread, deadline: float, memory: int | None, disks: list[str]) -> str:
+    def wait(self, child: subprocess.Popen[bytes]) -> None:
+        if sys.platform == "win32":
+            child.wait()
+        else:
+            with contextlib.suppress(ChildProcessError):  # we are being shut down
+                child.returncode = os.waitstatus_to_exitcode(self.meter.reap(child.pid)[1])
+
+    def watch(self, waiter: threading.Thread, child: int, deadline: float, job: dict[str, Any]) -> str:
+        memory, cpu, disks = job["memory"], job["cpu"], job["disks"]
         counting = memory or not self.adopts_orphans
         while True:
-            waiter.join(min(deadline - time.monotonic(), _POLL_SECONDS if counting or disks else 3600))
-            self.room = min([self.room, *map(_room, disks)])
+            waiter.join(min(deadline - time.monotonic(), _POLL_SECONDS if counting or job["is_repro"] else 3600))
+            self.meter.room = min([self.meter.room, *map(_room, disks)])
             if not waiter.is_alive():
                 return ""
+            if job["is_repro"]:
+                self.meter.sample(child)
             if time.monotonic() >= deadline:
                 return "timeout"
-            if counting and self.holds_more_than(memory or float("inf")):
+            # Counting shared pages once is slow, so it waits until the quick count is past the limit.
+            if (
+                counting
+                and self.total(lambda process: process.memory_info().rss) > (memory or float("inf"))
+                and self.total(_own_share) > memory
+            ):
                 return "memory"
+            if cpu and self.total(lambda process: sum(process.cpu_times()[:4])) > cpu + _POLL_SECONDS:
+                return "cpu"
 
     def descendants(self) -> list[psutil.Process]:
         import psutil
@@ -123,22 +184,18 @@ class Supervisor:
         self.known = {process for process in found if process.is_running()}
         return list(self.known)
 
-    def holds_more_than(self, limit: float) -> bool:
+    def total(self, measure: Callable[[psutil.Process], float]) -> float:
         import psutil
 
-        def total(measure: Callable[[psutil.Process], int]) -> int:
-            sizes = []
-            for process in self.descendants():
-                with contextlib.suppress(psutil.Error):
-                    sizes.append(measure(process))
-            return sum(sizes)
-
-        # Counting shared pages once is slow, so it waits until the quick count is past the limit.
-        return total(lambda process: process.memory_info().rss) > limit and total(_own_share) > limit
+        figures = []
+        for process in self.descendants():
+            with contextlib.suppress(psutil.Error):
+                figures.append(measure(process))
+        return sum(figures)
 
     def end_all(self) -> None:
         for _ in range(500):
-            if self.adopts_orphans and not _has_children():
+            if self.adopts_orphans and not _has_children(self.meter):
                 return
             import psutil
 
@@ -168,9 +225,21 @@ def _room(folder: str) -> float:
     return 0 if disk.f_files and not disk.f_favail else disk.f_bavail * disk.f_frsize
 
 
-def _has_children() -> bool:
+def _read(path: str) -> str:
+    with open(path, "rb") as file:
+        return file.read().decode()
+
+
+def _below(process: int) -> list[int]:
+    lists = (_read(f"/proc/{process}/task/{thread}/children") for thread in os.listdir(f"/proc/{process}/task"))
+    children = [int(word) for words in lists for word in words.split()]
+    alive = [child for child in children if _read(f"/proc/{child}/statm").split()[0] != "0"]
+    return [each for child in alive for each in (child, *_below(child))]
+
+
+def _has_children(meter: Meter) -> bool:
     try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
+        while meter.reap(-1, os.WNOHANG)[0]:
             pass
     except ChildProcessError:
         return False

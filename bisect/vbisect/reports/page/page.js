@@ -1,5 +1,5 @@
 "use strict";
-const { axes, kinds, codes, observed } = JSON.parse(document.getElementById("data").textContent);
+const { axes, kinds, codes, observed, figures } = JSON.parse(document.getElementById("data").textContent);
 const columnAxis = axes.length - 1;
 const rowAxis = axes.length - 2; // -1 when there is one axis
 const chosen = axes.map(() => 0);
@@ -83,6 +83,8 @@ function showCell(position) {
   section(letter ? "Failure" : "Reason", [text]);
   const detail = observed[position]?.detail;
   if (detail) {
+    section("Measured", [figures[position] || ""]);
+    section("Difference from the reference", [detail.diff || ""]);
     const other = nearestRun(position, (other) => observed[other].signature !== observed[position].signature);
     if (other !== undefined) {
       const heading = `Changes from ${describe(cellAt(other))} (${observed[other].outcome})`;
@@ -109,6 +111,12 @@ function select(target) {
 }
 
 map.addEventListener("click", ({ target }) => target.matches("button") && select(target));
+document.getElementById("chart")?.addEventListener("click", ({ target }) => {
+  const bar = target.closest("button");
+  if (!bar) return;
+  showCell(Number(bar.dataset.position));
+  document.getElementById("detail").scrollIntoView({ block: "nearest" });
+});
 map.addEventListener("keydown", (event) => {
   const move = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
   const cell = event.target.closest("td");

@@ -1,0 +1,82 @@
+"""Signs of a silent regression among cells that pass. One is given only if it stands up to more runs."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from vbisect.errors import OutOfRuns
+from vbisect.judges.measures import warm
+from vbisect.judges.noise import Noise
+from vbisect.judges.observation import Observation
+from vbisect.judges.output import output_of, versions_of
+from vbisect.model.repro import Compare
+from vbisect.probe import Probe
+
+Leads = tuple[tuple[Compare, str], ...]
+
+_CLEAR = 2.0  # times
+_LEAST = {"time": 0.15, "memory": 25 << 20}
+_MOST_RERUNS = 4
+_RUNS_FOR_NOISE = 4
+_DURATION = re.compile(r"[\d.]+(e-\d+)? ?([munµ]?s|sec|seconds?)\b|(?<![\d.])0\.0\d*")
+
+
+def find_leads(probe: Probe, cells: Mapping[str, Observation], *, may_run: bool) -> Leads:
+    """`cells` are by name, oldest first."""
+    passing = {
+        name: seen for name, seen in cells.items() if seen.outcome.passed and all(run.usage for run in seen.runs)
+    }
+
+    def more(name: str, runs: int) -> bool:
+        environment = passing[name].environment
+        if len(passing[name].runs) < runs and may_run and environment:
+            passing[name] = probe.observe(environment, runs)
+        return len(passing[name].runs) >= runs and passing[name].outcome.passed
+
+    if len(passing) < 2:
+        return ()
+    found: dict[Compare, str] = {}
+    with contextlib.suppress(OutOfRuns):  # the answer itself is complete
+        found["output"] = _in_output(passing, more)
+        found["time"] = _in_usage("time", passing, more)
+        found["memory"] = _in_usage("memory", passing, more)
+    return tuple((kind, text) for kind, text in found.items() if text)
+
+
+def _in_output(passing: Mapping[str, Observation], more: Callable[[str, int], bool]) -> str:
+    first = next(iter(passing))
+
+    def differing() -> Iterator[str]:
+        """Timings agree too often by chance to be learnt as noise."""
+        texts = {name: [_DURATION.sub("T", output_of(run)) for run in seen.runs] for name, seen in passing.items()}
+        versions = {name: versions_of(seen.environment) for name, seen in passing.items() if seen.environment}
+        noise = Noise(texts[first], versions[first])
+        cleaned = {name: {noise.clean(text, versions[name]) for text in each} for name, each in texts.items()}
+        stable = (name for name, each in cleaned.items() if len(each) == len(cleaned[first]) == 1)
+        return (name for name in stable if cleaned[name] != cleaned[first])
+
+    if passing[first].runs[0].tests or not any(differing()) or not more(first, _RUNS_FOR_NOISE):
+        return ""
+    other = max(differing(), key=lambda name: len(passing[name].runs), default=None)
+    if other and more(other, _RUNS_FOR_NOISE) and other in differing():
+        return f"{other} passes, but its output differs from that of {first}"
+    return ""
+
+
+def _in_usage(kind: Compare, passing: Mapping[str, Observation], more: Callable[[str, int], bool]) -> str:
+    def best(name: str, *, without_compiling: bool = False) -> float:
+        usages = [run.usage for run in passing[name].runs if run.usage]
+        if kind == "memory":
+            return min(usage.peak for usage in usages)
+        return min(each.cpu - (each.startup if each.compiled and without_compiling else 0) for each in usages)
+
+    while True:
+        low, high = min(passing, key=best), max(passing, key=lambda name: best(name, without_compiling=True))
+        if best(high, without_compiling=True) < max(_CLEAR * best(low), best(low) + _LEAST[kind]):
+            return ""
+        if len(warm(passing[high].runs)) >= 2:
+            amount = "takes {:.1f} times the CPU time" if kind == "time" else "needs {:.1f} times the memory"
+            return f"{high} passes, but {amount.format(best(high) / best(low))} of {low}"
+        reruns = sum(len(seen.runs) - 1 for name, seen in passing.items() if name not in (high, next(iter(passing))))
+        if reruns > _MOST_RERUNS or not more(high, len(passing[high].runs) + 1):
+            return ""

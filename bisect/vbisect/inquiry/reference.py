@@ -1,0 +1,66 @@
+"""Measuring the reference, so that a probe can compare with it."""
+
+from vbisect.errors import Inconclusive, MachineError
+from vbisect.inquiry.grid_search import Space
+from vbisect.inquiry.scanning import scan
+from vbisect.judges.measures import Measure, warm
+from vbisect.judges.output import Output
+from vbisect.model.matrix import Matrix
+from vbisect.model.outcome import PASS
+from vbisect.planning.plan import Plan
+from vbisect.probe import Probe, Target
+from vbisect.search.repeats import confirming_runs
+
+_SHORT_LIMIT = 10.0  # for a repro that may never end
+_PATIENCE, _LEAST_PATIENCE = 4, 5.0  # a run is stopped at so many times the tolerance, but no sooner than this
+
+
+def against(probe: Probe, matrix: Matrix, target: Target) -> Probe | None:
+    """A probe that compares with the target, or None if that does not exit 0."""
+    if not matrix.compare:
+        return probe
+    probe.listener.phase("Measuring the reference")
+    brief = (
+        probe.judging(probe.judge, timeout=_SHORT_LIMIT)
+        if matrix.compare == "memory" and "timeout" not in matrix.places
+        else probe
+    )
+    seen = brief.observe(target)
+    if matrix.compare == "memory" and seen.outcome.kind == "timeout":
+        while not warm(seen.runs):
+            seen = brief.observe(target, len(seen.runs) + 1)
+        return brief.judging(Measure(brief.judge, "memory", seen, matrix.tolerance, endless=True))
+    if not seen.outcome.passed:
+        return None
+    if matrix.compare != "output" and not seen.runs[0].usage:
+        raise MachineError(f"{matrix.compare} cannot be measured on this system", "run on Linux or macOS")
+    count = 2 if matrix.compare == "memory" else 2 * confirming_runs(seen.tally.seconds) - 2
+    seen = probe.observe(target, count)
+    while seen.outcome.passed and matrix.compare != "output" and len(warm(seen.runs)) < count:
+        seen = probe.observe(target, len(seen.runs) + 1)
+    if not seen.outcome.passed:
+        return None
+    # Later runs of it are left out, so that the same call judges in the same way again.
+    kept = next(
+        n for n in range(count, len(seen.runs) + 1) if matrix.compare == "output" or len(warm(seen.runs[:n])) >= count
+    )
+    assert seen.environment
+    seen = probe.judge(seen.environment, seen.runs[:kept])
+    if matrix.compare == "output":
+        return probe.judging(Output(probe.judge, seen))
+    judge = Measure(probe.judge, matrix.compare, seen, matrix.tolerance)
+    if matrix.compare == "memory":
+        return probe.judging(judge)
+    return probe.judging(judge, max_cpu=max(_PATIENCE * matrix.tolerance * judge.best, judge.best + _LEAST_PATIENCE))
+
+
+def against_oldest(probe: Probe, plan: Plan) -> Probe:
+    """With the oldest cell of a plan that exits 0. If none does, there is nothing to compare."""
+    terrain, matrix = plan.terrain, plan.matrix
+    found = against(probe, matrix, plan.request(terrain.grid.first(terrain.runnable))) if terrain.runnable else None
+    if not found and (passing := scan(probe, Space(terrain, plan.request, plan.key)).state.regions.get(PASS)):
+        found = against(probe, matrix, plan.request(terrain.grid.first(passing)))
+    if not found and matrix.known_good:
+        hint = "name a cell that works; `vbisect show` tells why this one does not"
+        raise Inconclusive("the known-good cell does not exit 0 here", hint, matrix.places.get("known-good", ""))
+    return found or probe

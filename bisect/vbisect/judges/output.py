@@ -1,0 +1,92 @@
+"""The judge of output: stdout, and the files that a run wrote in its folder."""
+
+import dataclasses
+import difflib
+import re
+import zlib
+
+from vbisect.judges.noise import NOISE, Noise, without_the_clock
+from vbisect.judges.observation import Judge, Observation
+from vbisect.model.environment import Environment
+from vbisect.model.fingerprint import fingerprint
+from vbisect.model.outcome import Outcome
+from vbisect.model.reading import Basis, Reading
+from vbisect.model.repro import Run
+
+_DIFF_LINES, _WIDEST = 14, 200
+_LONGEST_VALUE = 64 * 1024
+
+
+def output_of(run: Run) -> str:
+    text = zlib.decompress(run.whole).decode() if run.whole else run.stdout
+    text += "".join(f"\n[file {name}]\n{content}" for name, content in sorted(run.files.items()))
+    return without_the_clock(text, run.usage.began, run.seconds + 1) if run.usage else text
+
+
+def versions_of(environment: Environment) -> dict[str, str]:
+    python = environment.python
+    return environment.packages | {"<python>": python.version, "<series>": python.short_version}
+
+
+class Output:
+    def __init__(self, plain: Judge, reference: Observation) -> None:
+        assert reference.environment
+        self._plain, versions = plain, versions_of(reference.environment)
+        texts = [output_of(run) for run, outcome in zip(reference.runs, reference.outcomes) if outcome.passed]
+        self._noise = Noise(texts, versions)
+        cleaned = [self._noise.clean(text, versions) for text in texts]
+        self._expected, self._accepted = cleaned[0], set(cleaned)
+        self._cleaned: dict[Run, str] = {}
+        blindness = ""
+        if not texts[0].strip():
+            blindness = "the reference prints nothing and writes no file; have the repro print the value"
+        elif not re.search(r"\w", self._expected.replace(NOISE, "")) and NOISE in self._expected:
+            blindness = "all of the reference's output differs from run to run; print something stable, or fix a seed"
+        elif len(self._accepted) > 1:
+            blindness = "the reference's output varies in a way that cannot be told from a change; print less"
+        self.basis = Basis("output", reference.environment, 1, blindness=blindness)
+
+    def __call__(self, environment: Environment, runs: tuple[Run, ...]) -> Observation:
+        seen = self._plain(environment, runs)
+        for run, outcome in zip(runs, seen.outcomes):
+            if outcome.passed and run not in self._cleaned:
+                self._cleaned[run] = self._noise.clean(output_of(run), versions_of(environment))
+        texts = {run: self._cleaned[run] for run, outcome in zip(runs, seen.outcomes) if outcome.passed}
+        if not texts:
+            return seen
+        # With no stable reference, a difference proves nothing.
+        others = [text for text in texts.values() if text not in self._accepted and len(self._accepted) == 1]
+        if not others:
+            return dataclasses.replace(seen, reading=Reading(self.basis, _value(next(iter(texts.values())))))
+        text = Noise(others).clean(others[0])  # what only this cell prints may have noise of its own
+        diff = short_diff(self._expected, text)
+        changed = [line for line in diff.splitlines() if line[:1] in "+-" and line[1:].strip()] or ["+"]
+        line = next((each for each in changed if each[0] == "+"), changed[0])
+        message = (
+            f"output {'has' if line[0] == '+' else 'lacks'} `{line[1:].strip()}`"
+            if line[1:]
+            else "output differs in white space"
+        )
+        failure = Outcome("fail", f"{message} #{fingerprint(text)[:6]}")
+        outcomes = tuple(failure if texts.get(run) in others else own for run, own in zip(runs, seen.outcomes))
+        reading = Reading(self.basis, _value(text), message=message, diff=diff, settled=len(texts) > 1)
+        return dataclasses.replace(seen, outcomes=outcomes, sought=True, reading=reading)
+
+
+def short_diff(before: str, after: str) -> str:
+    """Around the first difference."""
+    old, new = before.split("\n"), after.split("\n")
+    start = max(0, next((n for n, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new))) - 1)
+    old, new = old[start : start + 500], new[start : start + 500]
+    lines = [line for line in difflib.unified_diff(old, new, n=1, lineterm="") if line.strip()][3:]
+    pair = next(((a, b) for a, b in zip(old, new) if a != b), ("", ""))
+    first = next((column for column, (a, b) in enumerate(zip(*pair)) if a != b), min(map(len, pair)))
+    skip = first - _WIDEST // 2 if first > _WIDEST else 0  # into a long line
+    shown = [
+        "..." if line[0] == "@" else line[0] + ("..." if skip else "") + line[1 + skip :][:_WIDEST] for line in lines
+    ]
+    return "\n".join([*shown[:_DIFF_LINES], "..."] if len(shown) > _DIFF_LINES else shown)
+
+
+def _value(text: str) -> str:
+    return text.strip("\n")[:_LONGEST_VALUE]
