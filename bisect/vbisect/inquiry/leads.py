@@ -16,7 +16,7 @@ Leads = tuple[tuple[Compare, str], ...]
 
 _CLEAR = 2.0  # times
 _LEAST = {"time": 0.15, "memory": 25 << 20}
-_MOST_RERUNS = 4
+_MOST_RERUNS = 7
 _RUNS_FOR_NOISE = 4
 _DURATION = re.compile(r"[\d.]+(e-\d+)? ?([munµ]?s|sec|seconds?)\b|(?<![\d.])0\.0\d*")
 
@@ -70,13 +70,16 @@ def _in_usage(kind: Compare, passing: Mapping[str, Observation], more: Callable[
             return min(usage.peak for usage in usages)
         return min(each.cpu - (each.startup if each.compiled and without_compiling else 0) for each in usages)
 
-    while True:
-        low, high = min(passing, key=best), max(passing, key=lambda name: best(name, without_compiling=True))
-        if best(high, without_compiling=True) < max(_CLEAR * best(low), best(low) + _LEAST[kind]):
-            return ""
+    for _ in range(_MOST_RERUNS):
+        low = min(passing, key=best)
+        least = max(_CLEAR * best(low), best(low) + _LEAST[kind])
+        suspects = [name for name in passing if best(name, without_compiling=True) >= least]
+        if not suspects:
+            break
+        high = max(suspects, key=lambda name: min(2, len(warm(passing[name].runs))))
         if len(warm(passing[high].runs)) >= 2:
             amount = "takes {:.1f} times the CPU time" if kind == "time" else "needs {:.1f} times the memory"
             return f"{high} passes, but {amount.format(best(high) / best(low))} of {low}"
-        reruns = sum(len(seen.runs) - 1 for name, seen in passing.items() if name not in (high, next(iter(passing))))
-        if reruns > _MOST_RERUNS or not more(high, len(passing[high].runs) + 1):
-            return ""
+        if not more(high, len(passing[high].runs) + 1):
+            break
+    return ""

@@ -49,7 +49,8 @@ def comparison_remarks(basis: Basis, readings: Mapping[str, Reading]) -> tuple[l
         notes.append(f"wall time grew with {waiting}, though CPU time did not: it waits for something")
     if unclear := _listed(name for name, each in readings.items() if each.unclear):
         warnings.append(
-            f"{unclear} stayed within the noise of {basis.tolerance:g} times the reference, and may lie on either side"
+            f"{unclear} stayed within the noise of {basis.tolerance:g} times the reference,"
+            " so it is not counted as slower; a longer repro would tell"
         )
     return notes, warnings
 

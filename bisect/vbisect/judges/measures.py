@@ -37,9 +37,7 @@ class Measure:
         self.best, self._idle, self._own = values[0], min(usage.idle for usage in usages), reference.environment.key
         self._unit = max(self.best, _LEAST_DIFFERENCE["growth"] / 2 if endless else 1e-3)
         self._limit = max(self._unit * tolerance, self.best + _LEAST_DIFFERENCE[self._kind])
-        self._noise = (
-            min(1.25, max(1.05, 2 * statistics.median(values) / self._unit - 1)) if compare == "time" else 1.02
-        )
+        self._noise = min(1.15, max(1.05, 2 * statistics.median(values) / self._unit - 1)) if compare == "time" else 1.0
         caveats = []
         if endless:
             seconds = reference.runs[0].timeout
@@ -60,8 +58,9 @@ class Measure:
             return seen
         usages = warm(measured)
         values = sorted(map(self._value, usages or [run.usage for run in measured if run.usage]))
-        best, fails = values[0], values[0] > self._limit
-        is_clear = best > self._limit * self._noise or best * self._noise <= self._limit or environment.key == self._own
+        best = values[0]
+        fails = best > self._limit * self._noise  # what never gets clear of the noise is no boundary
+        is_clear = fails or best * self._noise <= self._limit or environment.key == self._own
         needed = _RUNS_TO_FAIL[self._kind] if fails and best < FAR * self._limit else 1
         is_enough = len(usages) >= (needed if is_clear else _MOST_RUNS if self._kind == "time" else needed + 1)
         outcome = Outcome("fail", _SIGNATURES[self._kind]) if fails else PASS

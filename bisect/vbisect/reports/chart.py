@@ -74,5 +74,5 @@ def figure(cell: CellResult, compare: str) -> str:
 
 def ratio(cell: CellResult, *, with_spread: bool = False) -> str:
     low, high = cell.spread or (0, 0)
-    spread = only_if(with_spread and f"{low:.1f}" != f"{high:.1f}", f" (its runs: {low:.1f}x to {high:.1f}x)")
+    spread = only_if(with_spread and f"{low:.1f}" != f"{high:.1f}", f" (up to {high:.1f}x in other runs)")
     return f"{only_if(cell.at_least, 'over ')}{low:.1f}x{spread}"

@@ -216,7 +216,8 @@ class Story(Notation):
         ends = [cell for cell in map(self.cell, (boundary.before, boundary.after)) if cell.ratio is not None]
         if len(ends) == 2:
             amounts = " -> ".join(figure(cell, self.findings.compare) for cell in ends)
-            text += f"; {amounts}, {ratio(max(ends, key=lambda cell: cell.failed), with_spread=True)}"
+            worse = ratio(max(ends, key=lambda cell: cell.failed), with_spread=True)
+            text += f"; {amounts}; against the reference, {worse}"
             text += only_if(self.findings.steps, "; only where it crosses the tolerance")
         if boundary.holes:
             text += f"; a bracket, since {self.versions(boundary.axis, boundary.holes)} could not be judged"
