@@ -31,13 +31,13 @@ class _Resolved(msgspec.Struct):
 
 class Packages:
     def __init__(self, catalog: Catalog, worker: Worker, cache: Cache, settings: BuildSettings) -> None:
-        self.catalog, self._worker, self._cache, self._settings = catalog, worker, cache, settings
+        self.catalog, self._worker, self._cache, self.settings = catalog, worker, cache, settings
         self.resolved_offline = False
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._resolutions: dict[str, _Resolved] = {}
 
     def resolve(self, request: Request) -> Environment | Hole:
-        key = "resolution-" + fingerprint(request, self.catalog.key, self._settings)
+        key = "resolution-" + fingerprint(request, self.catalog.key, self.settings)
         with self._locks[key]:
             known = self._resolutions.get(key) or self._recall(key) or self._resolve_anew(key, request)
             self._resolutions[key] = known
@@ -55,7 +55,7 @@ class Packages:
     def brought(self, environment: Environment) -> set[str]:
         """The packages that some other needs, on any platform. Wheels tell without being installed."""
         picks = (self.catalog.release(name, version) for name, version in environment.from_index.items())
-        files = [pick.fit(environment.python, self._settings.policy).file for pick in picks if pick]
+        files = [pick.fit(environment.python, self.settings.policy).file for pick in picks if pick]
         if environment.wheels or not all(file and file.is_wheel for file in files):
             declared = list(self.declared(environment).values())
         else:
@@ -66,7 +66,7 @@ class Packages:
     def installable(self, name: str, python: Interpreter) -> list[Release]:
         """Final releases that this Python can have."""
         releases = [release for release in self.catalog.releases(name) if not release.version.is_prerelease]
-        return [release for release in releases if release.fit(python, self._settings.policy).file]
+        return [release for release in releases if release.fit(python, self.settings.policy).file]
 
     def _recall(self, key: str) -> _Resolved | None:
         indexes = self.catalog.indexes

@@ -52,8 +52,8 @@ class Probe:
     def repeating(self, passes: int) -> Probe:
         return dataclasses.replace(self, passes=passes)
 
-    def judging(self, judge: Judge, **limits: float) -> Probe:
-        return dataclasses.replace(self, judge=judge, repro=replace(self.repro, **limits))
+    def judging(self, judge: Judge, **changes: object) -> Probe:
+        return dataclasses.replace(self, judge=judge, repro=replace(self.repro, **changes))
 
     def native_frames(self, seen: Observation) -> tuple[str, ...]:
         if seen.outcome.kind == "crash" and seen.environment and seen.run:

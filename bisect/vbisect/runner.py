@@ -47,6 +47,7 @@ class Runner:
         self._disturbed: list[tuple[Observation, Outcome]] = []
         self._commands: frozenset[str] = frozenset()  # that some release under test has
         self._haste = Haste()
+        self._firsts: dict[tuple[str, ...], Environment] = {}
         self.revision = 0  # goes up when runs that were handed out are no longer believed, or are again
 
     def stats(self) -> Stats:
@@ -145,7 +146,8 @@ class Runner:
     def _run_again(
         self, key: str, environment: Environment, repro: Repro, judge: Judge, wants_quiet: bool, *, is_patient: bool
     ) -> None:
-        earlier, label, attempts, built, seen = self._seen[key].runs, _label(environment, repro), 0, 0, None
+        label = _label(environment, repro, self._firsts.setdefault(repro.subjects, environment))
+        earlier, attempts, built, seen = self._seen[key].runs, 0, 0, None
         with self._turns.take(alone=wants_quiet and self.width > 1) as turn:
             self._count_run()
             self.listener.started(label)
@@ -190,10 +192,17 @@ def _check_usage(repro: Repro, run: Run) -> None:
         raise InputError(f"pytest refused its arguments:\n{run.stderr.strip()}", "plugins go in `with`")
 
 
-def _label(environment: Environment, repro: Repro) -> str:
+def _label(environment: Environment, repro: Repro, first: Environment) -> str:
+    """Of many packages, it names those that are not as in the first environment that ran."""
     origins = {wheel.name: wheel.origin.rpartition("@")[2][:24] for wheel in environment.wheels}
-    versions = environment.packages | origins
-    named = [f"{name} {versions[name]}" for name in repro.subjects if name in versions]
-    if environment.tree or len(repro.subjects) > _MOST_NAMED:
-        named = [f"{'build' if environment.tree else 'set'} {environment.key[:6]}"]
-    return ", ".join([*named, f"Python {environment.python.short_version}"])
+    versions, names = environment.packages | origins, list(repro.subjects)
+    if len(names) > _MOST_NAMED:
+        names = first.differences(environment)
+    named = [f"{name} {versions[name]}" for name in names if name in versions]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED - 2 :] = [f"{len(named) - _MOST_NAMED + 2} more changes"]
+    if environment.tree:
+        named = [f"build {environment.key[:6]}"]
+    return ", ".join(
+        [*(named or ["the first set"] if repro.subjects else []), f"Python {environment.python.short_version}"]
+    )

@@ -24,7 +24,9 @@ def test_users_text_stays_text():
 
     assert "<img" not in page and "<strong>bold" not in page and 'href="b"' not in page
     assert page.count("</details>") == page.count("<details>")
-    assert page.count("&lt;/details&gt;&lt;img src=x&gt; `` ``` | **bold** [a](b) @someone #1") == 2
+    assert (
+        page.count("&lt;/details&gt;&lt;img src=x&gt; `` ``` | **bold** [a](b) @someone #1") == 3
+    )  # the answer, the failure, the output
 
 
 def test_it_stays_under_githubs_limit():

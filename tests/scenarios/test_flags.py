@@ -7,7 +7,7 @@ from tests.support import wheels
     ("words", "said"),
     [
         ("blame --god a.txt repro.py", "did you mean `--good`?"),
-        ("blame --good a.txt --write repro.py", "it belongs to `vbisect pin`"),
+        ("run -P lib --write repro.py", "it belongs to `vbisect pin`"),
         ("run -P lib repro.py --build-timeout soon", "--build-timeout: `build-timeout` must be"),
         ("verify --fix 1.2 repro.py", "--fix onnxsim=0.4.19"),
     ],

@@ -8,7 +8,7 @@ from vbisect.reports.cells import grid_cells
 def findings_for(world, signature=None, output="", platform="Linux x86_64"):
     terrain, result = world.terrain, replay(world.terrain, world.truth.get)
     observed = {}
-    for cell, (outcome, runs, failures, _) in result.evidence.items():
+    for cell, (outcome, runs, failures, *_) in result.evidence.items():
         versions = terrain.versions(cell)
         detail = Detail("3.11.7", versions, "uv run python repro.py", output=output)
         named = signature if signature and outcome.failed else outcome.signature

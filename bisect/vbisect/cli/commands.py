@@ -37,6 +37,15 @@ def _searching(parser: ArgumentParser, *, axes: bool = True) -> None:
     flags.add_index_flags(parser)
 
 
+def _of_project(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--file", help="the file for --write, if it is another")
+    add("--group", action="append", metavar="NAME", help="install this dependency group too")
+    add("--extra", action="append", metavar="NAME", help="install this extra too")
+    add("--all-extras", action="store_true", help="install every extra")
+    _searching(parser, axes=False)
+
+
 @_command(
     "find the versions at which a repro starts to fail or recovers",
     f"[MATRIX] {_REPRO}",
@@ -126,18 +135,34 @@ def _verify(parser: ArgumentParser) -> None:
 @_command(
     "from an environment that works and one that fails, to the release at fault",
     f"--good SIDE [--bad SIDE] {_REPRO}",
+    "--good yesterday -- pytest",
+    "--good origin/main --write -- pytest -x",
     "--good good.txt --bad bad.txt repro.py",
-    "--good HEAD~20:uv.lock --bad uv.lock --editable . -- pytest -x",
     "-r requirements.txt --good 2023-01-01 repro.py",
     idle="--quick",
 )
 def _blame(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--good", required=True, metavar="SIDE", help="a lock file, an environment, REV:PATH in git, or a date")
-    add("--bad", metavar="SIDE", help="the same; after a date, today by default")
+    add("--good", required=True, metavar="SIDE", help="a date, `yesterday`, a git revision, or a lock file")
+    add("--bad", metavar="SIDE", help="the same; by default today, or the work tree")
     project = "your project's folder, built and installed in every cell"
     add("-e", "--editable", action="append", metavar="PATH", help=project)
-    _searching(parser, axes=False)
+    add("--write", action="store_true", help="add the tested pin to the project, or to the file of -r")
+    _of_project(parser)
+
+
+@_command(
+    "check that the lower bounds of a project's dependencies are true",
+    _REPRO,
+    "-- pytest",
+    "--check --extra async -- pytest",
+    idle="--quick --all --compare --tolerance",
+)
+def _bounds(parser: ArgumentParser) -> None:
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("--check", action="store_true", help="exit 1 if a bound does not hold")
+    action("--write", action="store_true", help="raise the bounds that do not")
+    _of_project(parser)
 
 
 @_command(

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from vbisect.cli.reading import read_fix, read_matrix, read_options, read_questi
 from vbisect.commands.run import lay_out
 from vbisect.commands.run import run as run_matrix
 from vbisect.errors import InputError
-from vbisect.formats.requirements import one_need
-from vbisect.formats.setting import from_flag
+from vbisect.formats.pin_file import PinFile
+from vbisect.formats.requirements import one_need, read_requirements
 from vbisect.model.findings import Findings
 from vbisect.model.matrix import Matrix, Needs
 from vbisect.wiring import Command, carry_out
@@ -38,7 +37,6 @@ def show(arguments: Namespace) -> int:
 
 def pin(arguments: Namespace) -> int:
     from vbisect.commands.pin import pin_command
-    from vbisect.formats.pin_file import PinFile
 
     if not arguments.file and (arguments.write or arguments.check):
         raise InputError("--write and --check need a file", "add --file requirements.txt")
@@ -60,22 +58,65 @@ def verify(arguments: Namespace) -> int:
 
 
 def blame(arguments: Namespace) -> int:
-    from vbisect.commands.blame import blame
+    from vbisect.cli.sides import read_choice, read_sides
+    from vbisect.commands.blame import Case, blame
+    from vbisect.planning.project import read_project
+
+    good, bad, names_locks = read_sides(arguments.good, arguments.bad)
+    has_repro = bool(arguments.rest or any(not word.lower().endswith(".toml") for word in arguments.words))
+    if not has_repro and not isinstance(good, str):  # the question is then whether it installs
+        arguments.rest = ["python"]
+    matrix, words = read_question(arguments, takes_matrix=False)
+    needs = [one_need(os.path.join(".", path), Path(), "--editable") for path in arguments.editable or ()]
+    choice = read_choice(arguments)
+    project = read_project(Path(), choice) if Path("pyproject.toml").exists() or Path("setup.py").exists() else None
+    is_of_project = not (names_locks or needs or "requirements" in matrix.places)
+    if project and is_of_project:
+        own = Needs(sources=project.needs.sources) if isinstance(good, str) else project.needs
+        needs.append(dataclasses.replace(own, requires_python=project.requires_python))
+    elif any(choice) and not names_locks:
+        raise InputError(
+            "groups and extras are those of the project in this folder, or of a lock", "leave out -r and -e"
+        )
+    matrix = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, *needs]))
+    if not isinstance(good, str) and not matrix.needs.requirements and not matrix.needs.sources:
+        raise InputError("dates need something to resolve", "run it in a project's folder, or add -r requirements.txt")
+    choice = project.choice if project else choice._replace(groups=choice.groups | {"dev"})
+    file = _pin_file(arguments, is_wanted=is_of_project or not names_locks)
+    case = Case(good, bad, choice, project.spares if project else {}, file, arguments.write, has_repro)
+    return deliver(_ask(functools.partial(blame, case=case), arguments, matrix, words), arguments)
+
+
+def bounds(arguments: Namespace) -> int:
+    from vbisect.cli.sides import read_choice
+    from vbisect.commands.bounds import bounds
+    from vbisect.planning.project import read_project
 
     matrix, words = read_question(arguments, takes_matrix=False)
-    projects = [one_need(os.path.join(".", path), Path(), "--editable") for path in arguments.editable or ()]
-    matrix = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, *projects]))
-    good, bad = arguments.good, arguments.bad
-    if re.match(r"\d+[-/.]\d+[-/.]\d+", good) and not os.path.exists(good):
-        good = from_flag("--good", good).moment("--good 2023-01-01")
-        bad = None if bad in (None, "today") else from_flag("--bad", bad).moment("--bad 2024-01-01")
-        if not matrix.needs.requirements and not matrix.needs.sources:
-            raise InputError("dates need something to resolve", "add -r requirements.txt, or -r pyproject.toml")
-    elif not bad:
-        raise InputError(
-            "--bad is missing", "give the lock file or environment that fails; only dates may leave it out"
-        )
-    return deliver(_ask(functools.partial(blame, good=good, bad=bad), arguments, matrix, words), arguments)
+    direct = Needs.join(read_requirements(Path(path)) for path in arguments.requirements or ()).requirements
+    if not direct:
+        if not (project := read_project(Path(), read_choice(arguments))) or not project.direct:
+            raise InputError(
+                "there are no dependencies to check", "run it beside a pyproject.toml, or add -r requirements.txt"
+            )
+        needs = dataclasses.replace(project.needs, requires_python=project.requires_python)
+        matrix, direct = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, needs])), project.direct
+    command = functools.partial(bounds, direct=direct, file=_pin_file(arguments, is_wanted=True), write=arguments.write)
+    findings = _ask(command, arguments, matrix, words)
+    return deliver(
+        findings, arguments, gate_failed=arguments.check and any(row.holds is False for row in findings.bounds)
+    )
+
+
+def _pin_file(arguments: Namespace, *, is_wanted: bool) -> PinFile | None:
+    """With no --write, one that cannot be edited is passed over."""
+    name = arguments.file or next(iter(arguments.requirements or ()), "pyproject.toml")
+    try:
+        return PinFile.read(Path(name), (), to_edit=True) if is_wanted or arguments.write or arguments.file else None
+    except InputError as error:
+        if arguments.write or arguments.file:
+            raise InputError(error.message, f"{error.hint}; --file names the file to write to", error.where) from None
+        return None
 
 
 def commits(arguments: Namespace) -> int:

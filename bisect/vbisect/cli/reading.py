@@ -18,7 +18,7 @@ from vbisect.planning.command import command_for
 
 _NAMED = re.compile(r"\s*([A-Za-z0-9][\w.-]*(?:\[[^\]]*\])?)\s*(.*)")
 _GRID_KEYS = ("packages", "known-bad", "known-good", "exclude", "force")
-_IDLE_KEYS = {"blame": (*_GRID_KEYS, "resolve"), "commits": _GRID_KEYS}
+_IDLE_KEYS = {"blame": (*_GRID_KEYS, "resolve"), "bounds": (*_GRID_KEYS, "resolve"), "commits": _GRID_KEYS}
 _UNITS = {"k": 10, "m": 20, "": 20, "g": 30, "t": 40}
 
 

@@ -107,6 +107,7 @@ class _Hunt:
     def culprit(self, search: Search, edge: Edge) -> Culprit:
         (hashes,), (start,), (end,) = search.terrain.labels, edge.before, edge.after
         before, after = search.evidence[edge.before].outcome, search.evidence[edge.after].outcome
+        said = [seen.reading.message for seen in reversed(search.sides(edge)) if seen.reading]
         return Culprit(
             self.name, hashes[start], hashes[end],
             released=f"{self.repository.date(hashes[end]):%Y-%m-%d}",
@@ -114,7 +115,7 @@ class _Hunt:
             candidates=hashes[start + 1 : end],
             change=change_between(before, after),
             attributed=True,
-            signature=after.signature or before.signature,
+            signature=next(filter(None, [*said, after.signature, before.signature]), ""),
         )  # fmt: skip
 
     def advice(self, culprits: Sequence[Culprit]) -> tuple[tuple[str, ...], ...]:

@@ -4,12 +4,11 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
 from packaging.version import Version
 
+from vbisect.commands.editing import applied
 from vbisect.commands.question import Question, comparing
 from vbisect.commands.results import Pinned
-from vbisect.errors import InputError
 from vbisect.formats.pin_file import PinFile
 from vbisect.inquiry.advice import advice_for
 from vbisect.inquiry.grid_search import Search
@@ -23,11 +22,9 @@ from vbisect.model.outcome import PASS
 from vbisect.model.requirement import parsed
 from vbisect.planning.exposure import Exposure, exposure_of
 from vbisect.planning.planner import Planner
-from vbisect.redaction import anonymize
 from vbisect.runner import Runner
 from vbisect.search.advice import MOST_ALTERNATIVES
 from vbisect.search.grid import Cell, Mask
-from vbisect.system.cache import write_atomically
 
 
 def pin_command(
@@ -59,20 +56,12 @@ def pin_command(
         if isinstance(edited, str):
             yield dataclasses.replace(pinned, trouble=edited)
         else:
-            yield dataclasses.replace(pinned, file=_applied(pinned.file, exposure.file, edited, write=write))
+            yield dataclasses.replace(pinned, file=applied(pinned.file, exposure.file, edited, write=write))
 
 
 def _failing_only_by_inference(search: Search, allowed: Mask) -> Cell | None:
     grid, failing = search.terrain.grid, allowed & search.failing
     return grid.last(failing) if failing and not failing & grid.mask(search.evidence) else None
-
-
-def _applied(review: FileReview, file: PinFile, edited: bytes, *, write: bool) -> FileReview:
-    if write:
-        if file.path.read_bytes() != file.original:
-            raise InputError("it changed during the search, and is left as it is", "run the command again", review.path)
-        write_atomically(file.path, edited)
-    return replace(review, diff=anonymize(file.diff(edited)), written=write)
 
 
 def _advise(tester: Tester, found: Searched, exposure: Exposure | None, allowed: Mask, check: bool) -> Pinned:

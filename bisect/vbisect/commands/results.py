@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vbisect.inquiry.causes import Inquest
 from vbisect.inquiry.ends import Ends
 from vbisect.inquiry.grid_search import Search
 from vbisect.inquiry.matrix_search import Searched
 from vbisect.inquiry.trials import Pins
 from vbisect.judges.observation import Observation, alike
-from vbisect.model.findings import Culprit, FileReview, Trial, Verdict
+from vbisect.model.findings import Bound, Culprit, FileReview, Trial, Verdict
 from vbisect.model.outcome import Outcome
 from vbisect.model.repro import Repro
 from vbisect.planning.plan import Plan
@@ -50,10 +51,22 @@ class Blamed:
     repro: Repro
     ends: Ends
     notes: tuple[str, ...]
-    culprits: tuple[Culprit, ...] = ()
-    proven: bool = False
-    advice: tuple[Pins, ...] = ()
-    releases: Searched | None = None  # the search of the culprits' releases
+    names: dict[str, str]  # of the two sides
+    inquest: Inquest
+    is_build: bool = False  # the sides are the tools that build a source release
+    file: FileReview | None = None
+    trouble: str = ""
+
+
+@dataclass(frozen=True)
+class Bounded:
+    repro: Repro
+    newest: Observation
+    notes: tuple[str, ...]
+    set_aside: frozenset[str] = frozenset()
+    rows: tuple[Bound, ...] = ()
+    file: FileReview | None = None
+    trouble: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,4 +86,4 @@ class Hunted:
         return good.outcome.failed and bad.outcome.failed and not alike(good, bad)
 
 
-Result = Plan | Searched | Shown | Pinned | Verified | Blamed | Hunted
+Result = Plan | Searched | Shown | Pinned | Verified | Blamed | Hunted | Bounded

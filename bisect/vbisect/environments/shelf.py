@@ -17,7 +17,13 @@ from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree, write_atomically
 from vbisect.system.shell import executables
 
-_WATCHER = Path(__file__).with_name("watcher.py").read_text(encoding="utf-8")
+_OWN_FILES = {
+    **{
+        f"_vbisect_{name}": Path(__file__).with_name(name).read_text("utf-8")
+        for name in ("watcher.py", "pytest_plugin.py")
+    },
+    "_vbisect_watcher.pth": "import _vbisect_watcher\n",
+}
 
 
 class Inventory(msgspec.Struct):
@@ -41,7 +47,7 @@ class Shelf:
 
     @contextlib.contextmanager
     def lend(self, environment: Environment) -> Iterator[Loan | Hole]:
-        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root), _WATCHER)
+        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root), _OWN_FILES)
         root = self._cache.environments / name
         # The marker is away while it is built or used, which exposes a build or a run that was cut short.
         ready, lent = root.with_suffix(".ready"), root.with_suffix(".lent")
@@ -89,9 +95,8 @@ class Shelf:
             remove_tree(root)
             if isinstance(installed := self._installer.install(environment, root), Hole):
                 return installed
-            site = seal.site_packages(root)
-            (site / "_vbisect_watcher.py").write_text(_WATCHER, encoding="utf-8")
-            (site / "_vbisect_watcher.pth").write_text("import _vbisect_watcher\n", encoding="utf-8")
+            for name, text in _OWN_FILES.items():
+                (seal.site_packages(root) / name).write_text(text, encoding="utf-8")
             with self._cache.lock("seal"):
                 manifest, spoilt = seal.seal(root, installed)
             if not spoilt:

@@ -5,14 +5,14 @@ It must work on Python 2.7 too, import next to nothing, and never raise. Each no
 p a Python started, r read, w written, l listed, g globbed, e asked to exist, s asked its size or time,
 i looked for as a module, x executed, a an argument of that, v a variable, u a module under test was used,
 o where one came from, if not from the cell, m the message or t the traceback with which a process ended,
-c the CPU seconds that it spent on starting and importing.
+c the CPU seconds that it spent on starting and importing, T a test's outcome.
 """
 
 import os
 import sys
 import time
 
-LOG = sys.prefix + ".watch"  # its first line names the modules under test
+LOG = sys.prefix + ".watch"  # its first line names the modules under test; the second is for pytest
 LIBRARY = os.path.dirname(os.__file__)
 OWN = (sys.prefix, LIBRARY + os.sep, os.path.join(os.path.dirname(LIBRARY), "python{}{}.zip".format(*sys.version_info)))
 WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -23,19 +24,24 @@ from vbisect.formats.requirements import requirements_in
 from vbisect.formats.text import Text
 from vbisect.index.config import local_path
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.matrix import Needs
+from vbisect.model.matrix import Choice, Needs
 from vbisect.model.requirement import exact_version, parsed
 
 _NO_DEPENDENCY = {"pip", "pkg-resources"}  # the second is a phantom of Ubuntu's `pip freeze`
 
 
-@dataclass(frozen=True)
+_DEFAULTS = Choice(frozenset({"dev"}))
+
+
+@dataclass(frozen=True, eq=False)
 class Entry:
     name: str
     version: str = ""
     source: str = ""  # a URL or path, in place of a version on the index
     marker: str = ""
     needs: tuple[Entry, ...] = ()  # edges of the lock's graph: a name, a marker, and a version if it is not plain
+    extras: tuple[str, ...] = ()  # of an edge
+    optional: tuple[tuple[str, tuple[Entry, ...]], ...] = ()  # edges by extra, and by ":" and a group
     is_root: bool = True  # installed whether or not something needs it
     is_project: bool = False  # the user's own, which no index has
 
@@ -49,21 +55,29 @@ class Lock:
     notes: tuple[str, ...] = ()
     pylock: Pylock | None = None  # which selects among the entries, one for each of its packages
 
-    def select(self, python: Interpreter) -> tuple[dict[str, str], list[str]]:
+    def select(self, python: Interpreter, choice: Choice = _DEFAULTS) -> tuple[dict[str, str], list[str]]:
         """The versions and sources that apply to a Python."""
         by_name: dict[str, list[Entry]] = {}
-        for entry in self._candidates(python):
-            if _holds(entry.marker, python):
+        for entry in self._candidates(python, choice):
+            if _holds(entry.marker, python, None if choice.all_extras else choice.extras):
                 by_name.setdefault(entry.name, []).append(entry)
-        reached: dict[Entry, None] = {}
-        frontier = [entry for entries in by_name.values() for entry in entries if entry.is_root]
+        roots = [entry for entries in by_name.values() for entry in entries if entry.is_root]
+        asked = {*choice.extras, *(f":{group}" for group in choice.groups)}
+        frontier = [
+            (entry, part)
+            for entry in roots
+            for part in ("", *dict(entry.optional))
+            if not part or part in asked or (choice.all_extras and part[0] != ":") or not entry.is_project
+        ]
+        done: dict[tuple[Entry, str], None] = {}
         while frontier:
-            if (entry := frontier.pop()) not in reached:
-                reached[entry] = None
-                edges = (edge for edge in entry.needs if _holds(edge.marker, python))
-                frontier += [
-                    each for edge in edges for each in by_name.get(edge.name, ()) if edge.version in ("", each.version)
-                ]
+            if (node := frontier.pop()) not in done:
+                done[node] = None
+                edges = dict(node[0].optional).get(node[1], ()) if node[1] else node[0].needs
+                for edge in (edge for edge in edges if _holds(edge.marker, python)):
+                    targets = (each for each in by_name.get(edge.name, ()) if edge.version in ("", each.version))
+                    frontier += itertools.product(targets, ("", *edge.extras))
+        reached = dict.fromkeys(entry for entry, _ in done)
         versions: dict[str, str] = {}
         wanted = [entry for entry in reached if not entry.is_project and entry.name not in _NO_DEPENDENCY]
         for entry in wanted:
@@ -72,12 +86,17 @@ class Lock:
                 raise InputError(message, "keep one, or export the lock with one set of extras", self.name)
         return dict(sorted(versions.items())), sorted(entry.source for entry in wanted if entry.source)
 
-    def _candidates(self, python: Interpreter) -> Sequence[Entry]:
+    def _candidates(self, python: Interpreter, choice: Choice) -> Sequence[Entry]:
         if not self.pylock:
             return self.entries
         tags = [Tag(*tag.split("-")) for tag in python.tag_ranks]
+        groups = {*(self.pylock.default_groups or ()), *choice.groups.intersection(self.pylock.dependency_groups or ())}
+        extras = set(self.pylock.extras or ()) if choice.all_extras else choice.extras
         try:
-            chosen = [package for package, _ in self.pylock.select(environment=cast(Any, python.markers), tags=tags)]
+            selected = self.pylock.select(
+                environment=cast(Any, python.markers), tags=tags, extras=extras, dependency_groups=groups
+            )
+            chosen = [package for package, _ in selected]
         except PylockSelectError as error:
             raise InputError(str(error), "try the Python that it was made for, with --python", self.name) from None
         return [entry for entry, package in zip(self.entries, self.pylock.packages) if package in chosen]
@@ -155,9 +174,10 @@ def _from_toml(text: Text, base: Path) -> Lock:
     if "metadata" in document:
         entries = list(_poetry_entries(document["package"]))
     else:
-        entries = [_uv_entry(package, base, "conflicts" in document) for package in document["package"]]
+        entries = [_uv_entry(package, base) for package in document["package"]]
         if not any(entry.is_root for entry in entries):  # a script's lock, or a project with no [project] table
-            entries = [dataclasses.replace(entry, is_root=True) for entry in entries]
+            has_members = any(entry.is_project for entry in entries)
+            entries = [dataclasses.replace(entry, is_root=entry.is_project or not has_members) for entry in entries]
     for entry in entries:
         for each in (entry, *entry.needs):
             if each.marker:
@@ -177,19 +197,32 @@ def _pylock_entry(package: Package, base: Path) -> Entry:
     return _entry(package.name, str(package.version or ""), source, is_project=bool(package.directory))
 
 
-def _uv_entry(package: Any, base: Path, has_conflicts: bool) -> Entry:
+def _uv_entry(package: Any, base: Path) -> Entry:
     origin = package["source"]
     is_project = bool(origin.keys() & {"editable", "virtual", "directory"})
     git = re.fullmatch(r"([^?#]+)(?:\?[^#]*)?#(\w+)", origin.get("git", ""))
-    groups = package.get("dev-dependencies", {})
-    # A lock holds only the extras that something asks for. Those of the project may exclude each other.
-    everything = [*groups.values(), *package.get("optional-dependencies", {}).values()]
-    lists = [groups.get("dev", [])] if is_project and has_conflicts else everything
-    edges = [edge for listed in (package.get("dependencies", []), *lists) for edge in listed]
     source = f"git+{git[1]}@{git[2]}" if git else origin.get("url") or _path(origin, base)
-    needs = tuple(Entry(canonicalize_name(e["name"]), e.get("version", ""), marker=e.get("marker", "")) for e in edges)
-    name, version = package["name"], package.get("version", "")
-    return _entry(name, version, source, needs=needs, is_root=is_project, is_project=is_project)
+
+    def edges(listed: Any) -> tuple[Entry, ...]:
+        return tuple(
+            Entry(
+                canonicalize_name(e["name"]),
+                e.get("version", ""),
+                marker=e.get("marker", ""),
+                extras=tuple(e.get("extra", ())),
+            )
+            for e in listed
+        )
+
+    parts = package.get("optional-dependencies", {}) | {
+        f":{name}": v for name, v in package.get("dev-dependencies", {}).items()
+    }
+    graph = {
+        "needs": edges(package.get("dependencies", [])),
+        "optional": tuple((k, edges(v)) for k, v in parts.items()),
+    }
+    is_top = is_project and "." in origin.values()  # other members of a workspace come only if it needs them
+    return _entry(package["name"], package.get("version", ""), source, is_root=is_top, is_project=is_project, **graph)
 
 
 def _poetry_entries(packages: Any) -> Iterator[Entry]:
@@ -230,9 +263,9 @@ def _specifier(text: str) -> str:
         return ""
 
 
-def _holds(marker: str, python: Interpreter) -> bool:
-    """Every extra that a marker asks for counts as chosen."""
-    extras = ["", *re.findall(r"""extra == ["']([^"']+)""", marker)]
+def _holds(marker: str, python: Interpreter, chosen: Collection[str] | None = None) -> bool:
+    """By default, every extra that a marker asks for counts as chosen."""
+    extras = ["", *(re.findall(r"""extra == ["']([^"']+)""", marker) if chosen is None else chosen)]
     try:
         return not marker or any(Marker(marker).evaluate({**python.markers, "extra": extra}) for extra in extras)
     except (InvalidMarker, UndefinedComparison, UndefinedEnvironmentName):

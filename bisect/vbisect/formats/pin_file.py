@@ -63,6 +63,7 @@ class PinFile:
         }
         if not installs:
             raise InputError("it has no [project] dependencies or groups", "name a requirements file", text.name)
+        installs.setdefault(project.DEV, installs.get(project.PLAIN, Needs()))  # made if a test tool needs a pin
         return cls(path, content, installs, frozenset(subjects), project.requires_python(document), others)
 
     def edited(self, pin: str, reason: str, homes: Sequence[str]) -> PinFile:
@@ -138,6 +139,8 @@ def _pin_in_project(text: str, pin: str, comment: str, homes: Sequence[str] | No
     if homes is None:
         homes = [] if placed else [next(iter(lists))]
     for home in homes:
+        if home not in lists:
+            lists[home] = document.setdefault("dependency-groups", tomlkit.table()).setdefault("dev", tomlkit.array())
         lists[home].append(placeholder(pin.replace('"', "'"), '"'))
     # tomlkit cannot put a comment after an array's member, so that is done to its output.
     text = document.as_string()

@@ -6,7 +6,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-PLAIN = "project.dependencies"
+PLAIN, DEV = "project.dependencies", "dependency-groups.dev"
 
 
 def lists_in(document: Any) -> dict[str, Any]:
@@ -62,6 +62,18 @@ def elsewhere(document: Any) -> dict[str, str]:
             files = _at(document, "tool", "setuptools", "dynamic", "dependencies", "file")
             found[""] = ", ".join([files] if isinstance(files, str) else files or ["the file that the build reads"])
     return found
+
+
+def default_groups(document: Any) -> list[str] | None:
+    """None stands for all."""
+    groups = _at(document, "tool", "uv", "default-groups")
+    return None if groups == "all" else list(map(str, groups)) if isinstance(groups, list) else ["dev"]
+
+
+def is_packaged(document: Any) -> bool:
+    """Otherwise uv installs its dependencies alone."""
+    stated = _at(document, "tool", "uv", "package")
+    return stated if isinstance(stated, bool) else "build-system" in document
 
 
 def requires_python(document: Any) -> str:

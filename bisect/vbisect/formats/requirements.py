@@ -105,7 +105,8 @@ def project_needs(text: Text, base: Path) -> Needs:
     listed = project.get("dependencies") if isinstance(project, dict) else None
     if not isinstance(listed, list) or not all(isinstance(entry, str) for entry in listed):
         raise InputError("it has no list of [project] dependencies", "name a requirements file instead", text.name)
-    return Needs.join(one_need(entry, base, text.at(max(0, text.content.find(entry)))) for entry in listed)
+    needs = Needs.join(one_need(entry, base, text.at(max(0, text.content.find(entry)))) for entry in listed)
+    return replace(needs, requires_python=str(project.get("requires-python", "")))
 
 
 def _location(text: str, base: Path, where: str) -> str:

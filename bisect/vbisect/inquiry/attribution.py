@@ -1,6 +1,7 @@
 """Which of the differences between two environments makes them behave differently."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -58,7 +59,10 @@ def attribute(probe: Probe, before: Observation, after: Observation, suspects: S
             return everything
         start = moved.environment
 
+    steps = itertools.count(len(everything.moved).bit_length(), -1)
+
     def flips(names: Names) -> bool:
+        probe.listener.phase(f"Narrowing {len(everything.moved)} changes: about {max(1, next(steps))} steps left")
         return alike(probe.test(start.mixed(end, names), patient=False), after)
 
     closures = moves_between(probe, start, end)

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from vbisect.inquiry.attribution import Attribution
 from vbisect.inquiry.grid_search import Search
 from vbisect.judges.observation import Observation
@@ -20,12 +22,14 @@ def boundary_of(search: Search, edge: Edge, attribution: Attribution) -> Boundar
     streak = next((tally.runs for tally in tallies if tally.outcome.passed), 0)
     box = _box_around(search, edge) if moved(after, axis, before[axis]) == before else 0
     spans = {other: terrain.grid.indexes(box, other) for other in terrain.grid.axes if other != axis and box}
+    old, new = (seen.red for seen in search.sides(edge))
+    tests = tuple(sorted(new - old or old - new))
     return Boundary(
         axis=terrain.names[axis],
         change=search.change(edge),
         before=terrain.versions(before),
         after=terrain.versions(after),
-        culprits=attribution.culprits,
+        culprits=tuple(replace(each, tests=tests) for each in attribution.culprits),
         attributed=attribution.proven,
         holes=terrain.labels[axis][before[axis] + 1 : after[axis]],
         where={terrain.names[i]: terrain.labels[i][span[0] : span[-1] + 1] for i, span in spans.items()},

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -38,6 +38,16 @@ class Guess(NamedTuple):
     cause: str
     remedy: str
     trial: Request | None = None
+
+
+def missing_groups(seen: Observation, spares: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """`spares` has the requirements that each flag would add."""
+    output = seen.run.stdout + seen.run.stderr if seen.run and seen.run.status else ""
+    for module in dict.fromkeys(re.findall(r"No module named '?(\w+)", output)):
+        name = parsed(_DISTRIBUTIONS.get(module) or module.strip("_") or "x").name
+        pattern = re.compile(rf"(py|python-)?{name.replace('-', '[-_.]')}(-python)?(?![\w.-])", re.IGNORECASE)
+        if flags := [flag for flag, entries in spares.items() if any(map(pattern.match, entries))]:
+            yield f"`{module}` is missing on the good side; {' or '.join(flags)} installs it"
 
 
 def diagnoses(probe: Probe, plan: Plan, search: Search) -> tuple[Diagnosis, ...]:

@@ -125,7 +125,10 @@ def _tell(listener: Listener, search: Search, announced: set[str]) -> None:
     terrain, total = search.terrain, search.terrain.runnable.bit_count()
     settled = sum(mask.bit_count() for mask in search.state.regions.values())
     if settled < total:
-        listener.phase(f"Searching: {settled} of {total} cells placed")
+        steps = (total - settled).bit_length()
+        listener.phase(
+            f"Searching {' x '.join(terrain.names)}: {settled} of {total} cells placed, about {steps} steps left"
+        )
     else:
         listener.phase(f"Checking: {len(search.evidence)} of {total} cells tried")
     for edge in search.state.edges:

@@ -1,7 +1,7 @@
 """An edit to a file is judged by its effect: afterwards, no way to install it may get what the pins keep out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 
@@ -16,9 +16,13 @@ _LONGEST_REASON = 100
 
 def with_effect(exposure: Exposure, pins: Sequence[str], failures: Sequence[Observation]) -> bytes | str:
     """The edited file, or why no edit will do."""
+    return with_reasons(exposure, {text: _reason(text, pins, failures) for text in pins})
+
+
+def with_reasons(exposure: Exposure, reasons: Mapping[str, str]) -> bytes | str:
     name_of_file = exposure.file.path.name
-    for text in pins:
-        name, reason = parsed(text).name, _reason(text, pins, failures)
+    for text, reason in reasons.items():
+        name = parsed(text).name
         if place := exposure.file.elsewhere.get(name):
             return f"no edit of the lists in {name_of_file} would hold {name}; {text} belongs in {place}"
         try:

@@ -48,6 +48,8 @@ def commits_command(
     good, bad = (culprit.before, culprit.after) if boundary.change == "breaks" else (culprit.after, culprit.before)
     words = ["vbisect", "commits", "--repo", repository, "--good", good, "--bad", bad]
     words += ["-p", environment.python.short_version]
+    if repro.title:
+        return ""
     local = {wheel.name: wheel.origin for wheel in environment.wheels}
     implied = {culprit.name, "setuptools"}
     if len(environment.packages) > _MOST_PINS:  # the commits' era will supply what the others depend on

@@ -64,4 +64,7 @@ def narrowed_culprit(probe: Probe, base: Environment, culprit: Culprit, fixed: S
         return culprit
     edge = edges[-1] if search.evidence[edges[-1].after].outcome.passed else edges[0]
     (start,), (end,) = edge.before, edge.after
-    return replace(culprit, before=labels[start], after=labels[end], candidates=tuple(labels[start + 1 : end]))
+    exact = replace(culprit, before=labels[start], after=labels[end], candidates=tuple(labels[start + 1 : end]))
+    return (
+        exact if exact.after == culprit.after else replace(exact, summary="")
+    )  # what it brings is of the later release

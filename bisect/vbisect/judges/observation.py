@@ -27,6 +27,7 @@ class Observation:
     hole: Hole | None = None
     sought: bool = False  # it shows the failure that the user is after
     reading: Reading | None = None
+    said: str = ""  # the failure's message, where a judge has left part of the run out
 
     @functools.cached_property
     def tally(self) -> Tally:
@@ -54,8 +55,15 @@ class Observation:
         """What its failure really said."""
         if self.reading and self.run and (self.run.status == 0 or self.run.stopped in ("cpu", "timeout")):
             return self.reading.message or self.outcome.signature
+        if self.said:
+            return self.said
         is_spoken = self.run and self.outcome.kind == "fail" and not self.run.stopped
         return message_of(self.run) if self.run and is_spoken else self.outcome.signature
+
+    @property
+    def red(self) -> set[str]:
+        """The node ids of the tests that failed in any run."""
+        return {node for run in self.runs if run.tests for node in run.tests.errors}
 
     @property
     def packages(self) -> dict[str, str]:

@@ -47,6 +47,7 @@ class CellResult(Record, frozen=True, gc=False):
     ratio: float | None = None  # to the reference
     spread: tuple[float, float] | None = None  # the ratios of its best and worst runs
     at_least: bool = False  # it was stopped, being far slower
+    tests: tuple[str, ...] = ()  # that failed
 
     @property
     def behaviour(self) -> Outcome:
@@ -71,6 +72,7 @@ class Culprit(Record, frozen=True):
     change: Change | None = None
     signature: str = ""
     attributed: bool | None = None  # of a top-level culprit: false if it merely differs
+    tests: tuple[str, ...] = ()  # the node ids that it broke, or at a recovery mended
 
 
 class Boundary(Record, frozen=True):
@@ -113,6 +115,18 @@ class Trial(Record, frozen=True):
     python: str
     versions: dict[str, str]
     outcome: Kind
+    signature: str = ""
+    passed: int = 0  # tests
+
+
+class Bound(Record, frozen=True):
+    """The lower bound of one dependency. `holds` is null where none is declared, or none could be tried."""
+
+    name: str
+    declared: str
+    lowest: str | None
+    holds: bool | None
+    partner: str = ""
     signature: str = ""
 
 
@@ -186,6 +200,12 @@ class Findings(Record, frozen=True):
     reference: dict[str, str] = {}
     tolerance: float | None = None
     steps: tuple[Step, ...] = ()
+    already_failing: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+    bounds: tuple[Bound, ...] = ()
+    sides: dict[str, str] = {}
+    invocation: str = ""
+    script: str = ""
 
 
 def change_between(before: Outcome, after: Outcome) -> Change:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from vbisect.model.release import BuildPolicy
 from vbisect.model.repro import Compare
@@ -36,6 +36,7 @@ class Needs:
     sources: tuple[str, ...] = ()  # absolute paths and URLs of things to build or install as they are
     notes: tuple[str, ...] = ()
     places: dict[str, str] = field(default_factory=dict, compare=False)  # by package name
+    requires_python: str = ""
 
     @classmethod
     def join(cls, parts: Iterable[Needs]) -> Needs:
@@ -46,7 +47,16 @@ class Needs:
             tuple(text for part in parts for text in part.sources),
             tuple(text for part in parts for text in part.notes),
             {name: place for part in reversed(parts) for name, place in part.places.items()},
+            ",".join(part.requires_python for part in parts if part.requires_python),
         )
+
+
+class Choice(NamedTuple):
+    """Of a project's groups and extras."""
+
+    groups: frozenset[str] = frozenset()
+    extras: frozenset[str] = frozenset()
+    all_extras: bool = False
 
 
 @dataclass(frozen=True, slots=True)

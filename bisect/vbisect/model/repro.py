@@ -28,13 +28,17 @@ class Repro(msgspec.Struct, frozen=True):
     sandbox: bool = False
     timeout: float = 120
     max_memory: int | None = None
+    tests: tuple[str, ...] = ()  # the only node ids that pytest is to run
+    keep_going: bool = False  # pytest does, past -x and collection errors
+    title: str = ""  # what a report calls a command of vbisect's own
     max_cpu: float | None = None
     compare: Compare | None = None  # what runs must be good for, beside their exit status
 
     @property
     def key(self) -> str:
         """Files and limits are left out: each run says which of them mattered to it."""
-        return fingerprint(self.command, self.script, self.inputs, self.subjects, self.variables, self.sandbox)
+        manner = (self.tests, self.keep_going) if self.tests or self.keep_going else ()
+        return fingerprint(self.command, self.script, self.inputs, self.subjects, self.variables, self.sandbox, *manner)
 
     @property
     def is_python(self) -> bool:
@@ -56,6 +60,8 @@ class TestResults(msgspec.Struct, frozen=True):
     passed: int = 0
     skipped: int = 0
     failed: tuple[tuple[str, str], ...] = ()  # each test's name and error
+    outcomes: dict[str, str] = {}  # by node id; a file that cannot be collected has the outcome "error"
+    errors: dict[str, str] = {}
 
 
 class Trace(msgspec.Struct, frozen=True, omit_defaults=True):

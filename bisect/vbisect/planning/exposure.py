@@ -119,8 +119,11 @@ class Exposure:
         return (brought := self.brought(place)) is None or name in brought
 
     def _likeliest(self, name: str) -> str:
-        installs = self.file.installs
-        for_tests = [place for place in installs if name.startswith("pytest") and _FOR_TESTS.search(place)]
+        installs, is_tool = (
+            self.file.installs,
+            name.startswith("pytest") or (self.plan.tools and not self.plan.releases),
+        )
+        for_tests = [place for place in installs if is_tool and _FOR_TESTS.search(place)]
         related = [
             p for p, needs in installs.items() if any(parsed(t).name in self.file.subjects for t in needs.requirements)
         ]

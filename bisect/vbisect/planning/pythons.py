@@ -58,6 +58,14 @@ class Pythons:
         assert python
         return python
 
+    def oldest(self, matrix: Matrix) -> Interpreter:
+        """Of those here that a project allows; where it does not say, from 3.9 on."""
+        allowed = SpecifierSet(matrix.needs.requires_python or matrix.requires_python or ">=3.9")
+        pythons = [python for python in self._worker.pythons() if allowed.contains(python.version, prereleases=True)]
+        if not pythons:
+            raise MachineError(f"no Python {allowed} is installed", _INSTALL_HINT)
+        return min(pythons, key=lambda python: python.series)
+
     def syntax_error(self, repro: Repro | None, python: Interpreter) -> str:
         script = repro and repro.script
         if not script:
@@ -84,10 +92,10 @@ class Pythons:
         notes: list[str],
         day: datetime | None,
     ) -> Interpreter:
-        allowed = SpecifierSet(matrix.requires_python)
+        allowed = SpecifierSet(f"{matrix.requires_python},{matrix.needs.requires_python}")
         pythons = [python for python in self._worker.pythons() if allowed.contains(python.version, prereleases=True)]
         if not pythons:
-            raise MachineError(f"no Python {matrix.requires_python} is installed", _INSTALL_HINT)
+            raise MachineError(f"no Python {allowed} is installed", _INSTALL_HINT)
         self._require_parsable(repro, pythons)
         needs = [need for need in map(parsed, matrix.needs.requirements) if not need.marker]
         others = [[r for r in self._catalog.releases(need.name) if allows(need, r.label)] for need in needs]

@@ -2,9 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,13 +14,15 @@ from vbisect.formats.locks import Lock, read_environment, read_lock
 from vbisect.formats.text import MEGABYTE, decode, missing_file, read_text
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.matrix import Matrix
+from vbisect.model.matrix import Choice, Matrix
 from vbisect.model.request import Request, cutoff_for
 from vbisect.model.requirement import in_force, parsed, pins_of, without
 from vbisect.packages import Packages
 from vbisect.planning.planner import Planner
 from vbisect.planning.sources import Sources
 from vbisect.system.threads import parallel
+
+Side = str | datetime | None  # a lock file, a date, or today
 
 _LARGEST_LOCK = 64 * MEGABYTE
 
@@ -30,15 +32,16 @@ class Sides:
     good: Environment
     bad: Environment
     notes: tuple[str, ...]
+    names: dict[str, str]  # of "good" and "bad", for people
+    days: tuple[datetime, datetime | None] | None = None
 
 
-def two_sides(
-    planner: Planner, matrix: Matrix, good: str | datetime, bad: str | datetime | None, tools: Sequence[str]
-) -> Sides:
-    if isinstance(good, str):
-        return _by_lock(planner, matrix, good, str(bad), tools)
-    assert not isinstance(bad, str)
-    return _by_date(planner, matrix, good, bad, tools)
+def two_sides(planner: Planner, matrix: Matrix, good: Side, bad: Side, tools: Sequence[str], choice: Choice) -> Sides:
+    if isinstance(good, str) and isinstance(bad, str):
+        return _by_lock(planner, matrix, good, bad, tools, choice)
+    if isinstance(good, datetime) and not isinstance(bad, str):
+        return _by_date(planner, matrix, good, bad, tools)
+    raise InputError("one side is a date, and the other a lock file", "give two of a kind")
 
 
 def _by_date(planner: Planner, matrix: Matrix, good: datetime, bad: datetime | None, tools: Sequence[str]) -> Sides:
@@ -46,16 +49,26 @@ def _by_date(planner: Planner, matrix: Matrix, good: datetime, bad: datetime | N
     python = planner.pythons.only(matrix, notes, good)
     if python.released > good:
         notes.append(f"Python {python.short_version} came out on {python.released:%Y-%m-%d}, so that is the good date")
-    request = Request.of(python, needs, tools, planner.sources.wheels(needs.sources, python))
+    request = Request.of(python, needs, wheels=planner.sources.wheels(needs.sources, python)).adding(tools)
     # A date before the Python's own would only fake failures.
-    good_side = _resolved(planner.packages, request.as_of(max(good, python.released)), "good")
-    bad_side = _resolved(planner.packages, request.as_of(bad and max(bad, python.released)), "bad")
-    return Sides(good_side, bad_side, tuple(notes))
+    days = max(good, python.released), bad and max(bad, python.released)
+    return dated_sides(planner.packages, request, days, notes)
 
 
-def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Sequence[str]) -> Sides:
+def dated_sides(
+    packages: Packages, request: Request, days: tuple[datetime, datetime | None], notes: Iterable[str]
+) -> Sides:
+    labels = ("good", "bad")
+    good, bad = parallel(lambda side: _resolved(packages, request.as_of(side[0]), side[1]), zip(days, labels))
+    moments = (f"{day:%Y-%m-%d %H:%M}" if day else f"{datetime.now(UTC):%Y-%m-%d}" for day in days)
+    return Sides(
+        good, bad, tuple(notes), {label: text.removesuffix(" 23:59") for label, text in zip(labels, moments)}, days
+    )
+
+
+def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Sequence[str], choice: Choice) -> Sides:
     locks = [_open_lock(planner.sources, good, "--good"), _open_lock(planner.sources, bad, "--bad")]
-    notes = [*matrix.needs.notes, *(note for lock in locks for note in lock.notes)]
+    notes = [*matrix.needs.notes, *(note for lock in locks for note in lock.notes if not matrix.needs.sources)]
     stated = [lock.python for lock in locks if lock.python]
     if matrix.python or not stated:
         allowed = ",".join(filter(None, [matrix.requires_python, *(lock.requires_python for lock in locks)]))
@@ -71,7 +84,7 @@ def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Seque
         ]
 
     labels = ("good", "bad")
-    bare = [_locked(planner, matrix, *each) for each in zip(locks, pythons, labels)]
+    bare = [_locked(planner, matrix, choice, *each) for each in zip(locks, pythons, labels)]
     # What both lack is no difference between them: a hand-written list leaves out dependencies.
     lacking = set.intersection(*(_lacking(planner.packages, environment) for environment in bare))
     if lacking:
@@ -80,7 +93,7 @@ def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Seque
         _completed(planner.packages, environment, matrix, tools, bool(lacking), label)
         for environment, label in zip(bare, labels)
     ]
-    return Sides(completed[0], completed[1], tuple(dict.fromkeys(notes)))
+    return Sides(completed[0], completed[1], tuple(dict.fromkeys(notes)), {"good": good, "bad": bad})
 
 
 def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
@@ -100,8 +113,10 @@ def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
     return read_lock(decode(name, content), Path(inner).parent)
 
 
-def _locked(planner: Planner, matrix: Matrix, lock: Lock, python: Interpreter, label: str) -> Environment:
-    versions, sources = lock.select(python)
+def _locked(
+    planner: Planner, matrix: Matrix, choice: Choice, lock: Lock, python: Interpreter, label: str
+) -> Environment:
+    versions, sources = lock.select(python, choice)
     wheels = {wheel.name: wheel for wheel in planner.sources.wheels((*sources, *matrix.needs.sources), python)}
     wanted = [(name, version) for name, version in versions.items() if name not in wheels]
     for (name, version), release in zip(wanted, parallel(lambda pair: planner.catalog.release(*pair), wanted)):

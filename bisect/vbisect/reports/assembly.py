@@ -1,19 +1,23 @@
 """From a command's result to its report. Findings are made here, once, and never changed."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from vbisect.commands.results import Blamed, Hunted, Pinned, Result, Shown, Verified
+from msgspec.structs import replace
+
+from vbisect.commands.results import Blamed, Bounded, Hunted, Pinned, Result, Shown, Verified
 from vbisect.inquiry.attribution import Attribution
 from vbisect.inquiry.boundaries import boundary_of
+from vbisect.inquiry.causes import Cause
 from vbisect.inquiry.ends import Ends
 from vbisect.inquiry.grid_search import Search
 from vbisect.inquiry.matrix_search import Searched
 from vbisect.judges.cautions import comparison_remarks
 from vbisect.judges.observation import Observation, basis_of
-from vbisect.model.findings import SCHEMA, Boundary, Comparison, Findings, Stats, Verification
+from vbisect.model.findings import SCHEMA, Boundary, Comparison, Culprit, Findings, Stats, Verification
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import PYTHON
 from vbisect.model.repro import Repro
@@ -23,6 +27,27 @@ from vbisect.reports.cells import cell_result, cell_warnings, grid_cells, search
 from vbisect.reports.notation import combination
 
 Fields = dict[str, Any]
+
+_LONGEST_SCRIPT = 4000
+# Flags that say how this machine goes about it, and whether each takes a value.
+_LOCAL_FLAGS = dict.fromkeys(
+    ["-q", "--quiet", "-v", "--verbose", "--rerun", "--offline", "--refresh", "--write"], False
+) | dict.fromkeys(
+    [
+        "-o",
+        "--output",
+        "--format",
+        "--cache-dir",
+        "--cache-size",
+        "-j",
+        "--jobs",
+        "--cluster",
+        "--default-index",
+        "--index-url",
+        "--index",
+    ],
+    True,
+)
 
 
 class Ending(NamedTuple):
@@ -44,12 +69,29 @@ def assemble(result: Result, ending: Ending) -> Findings:
     fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
     fields["inconclusive"] = anonymize(fields["inconclusive"])
     if ending.stopped:  # it may not have been narrowed
-        fields |= {"advice": (), "advice_tested": False}
+        fields |= {"advice": (), "advice_tested": False, "build_constraints": ()}
     if ending.stopped == "interrupted":
         fields |= {"complete": False, "inconclusive": "", "interrupted": True}
     elif ending.stopped:
         fields |= {"complete": False, "inconclusive": "--max-runs ran out; the same command goes on"}
-    return Findings(SCHEMA, stats=ending.stats, tools=ending.tools, **fields)
+    return Findings(SCHEMA, stats=ending.stats, tools=ending.tools, invocation=_shareable(ending.invocation), **fields)
+
+
+def _shareable(invocation: Sequence[str]) -> str:
+    words, kept = iter(invocation), ["vbisect"]
+    for word in words:
+        if word == "--":
+            kept += [word, *words]
+        elif (flag := word.partition("=")[0]) not in _LOCAL_FLAGS:
+            kept.append(word)
+        elif _LOCAL_FLAGS[flag] and flag == word:
+            next(words, None)
+    return anonymize(shlex.join(map(_without_folders, kept)))
+
+
+def _without_folders(word: str) -> str:
+    """An absolute path is cut to its last name."""
+    return re.sub(r"(^|=)(?:/|[A-Za-z]:\\)(?:[^/\\]+[/\\])+", r"\1", word)
 
 
 def _with_compare(invocation: Sequence[str], compare: str) -> str:
@@ -97,14 +139,22 @@ def _fields(result: Result) -> Fields:
             return _of_cell(result) | {"job": "show"}
         case Blamed():
             return _of_blame(result) | {"job": "blame"}
+        case Bounded():
+            return _of_bounds(result) | {"job": "bounds"}
         case Hunted():
             return _of_hunt(result) | {"job": "commits"}
 
 
 def _setting(repro: Repro | None, pythons: Sequence[Interpreter]) -> Fields:
-    command = anonymize(shlex.join(repro.command)) if repro else ""
+    command = repro.title or anonymize(shlex.join(repro.command)) if repro else ""
+    script = repro.script.content if repro and repro.script and len(repro.script.content) <= _LONGEST_SCRIPT else b""
     versions = tuple(dict.fromkeys(python.version for python in pythons))
-    return {"repro": command, "platform": pythons[0].platform, "pythons": versions}
+    return {
+        "repro": command,
+        "platform": pythons[0].platform,
+        "pythons": versions,
+        "script": anonymize(script.decode("utf-8-sig", "replace")),
+    }
 
 
 def _of_plan(plan: Plan, repro: Repro | None, observations: Iterable[Observation]) -> Fields:
@@ -161,25 +211,62 @@ def _of_ends(ends: Ends, repro: Repro, notes: Sequence[str]) -> Fields:
 
 
 def _of_blame(blamed: Blamed) -> Fields:
-    fields = _of_ends(blamed.ends, blamed.repro, blamed.notes)
-    fields.update(culprits=blamed.culprits, advice=blamed.advice)
-    if not all(culprit.attributed for culprit in blamed.culprits):
+    fields, inquest = _of_ends(blamed.ends, blamed.repro, blamed.notes), blamed.inquest
+    causes, searches = inquest.causes, [cause.releases for cause in inquest.causes if cause.releases]
+    culprits = _by_release(causes)
+    proven = all(cause.proven for cause in causes)
+    if not proven:
         fields["warnings"].append("some changes are unproven: the two sides could not be mixed, so they merely differ")
-    if blamed.releases:
-        fine = _of_search(blamed.releases) | {"next_steps": blamed.releases.next_steps}
-        return (
-            fields | fine | {"resolve": "", "notes": fields["notes"], "warnings": fields["warnings"] + fine["warnings"]}
+    if inquest.remains:
+        fields["warnings"].append(f"with the culprits pinned it still fails: {inquest.remains}")
+    if len(causes) == 1 and searches:
+        fine = _of_search(searches[0])
+        fields |= fine | {"resolve": "", "notes": fields["notes"], "warnings": fields["warnings"] + fine["warnings"]}
+    elif culprits:
+        diff = blamed.ends.bad.reading.diff if blamed.ends.bad.reading else ""
+        fields["boundaries"] = (
+            Boundary("side", "breaks", {"side": "good"}, {"side": "bad"}, culprits, proven, diff=diff),
         )
-    boundary = Boundary(
-        "side",
-        "breaks",
-        {"side": "good"},
-        {"side": "bad"},
-        blamed.culprits,
-        blamed.proven,
-        diff=reading.diff if (reading := blamed.ends.bad.reading) else "",
-    )
-    return fields | {"boundaries": (boundary,) if blamed.culprits else ()}
+    if blamed.is_build:
+        fields["build_constraints"] = next(iter(inquest.advice), ())
+    else:
+        tested = any(trial.outcome == "pass" for trial in inquest.trials)
+        fields.update(advice=inquest.advice, advice_tested=tested, trials=inquest.trials)
+    return fields | {
+        "culprits": culprits,
+        "already_failing": tuple(sorted(inquest.set_aside)),
+        "links": {name: links for search in searches for name, links in search.links.items()},
+        "next_steps": next((search.next_steps for search in searches), ()),
+        "sides": {label: _without_folders(name) for label, name in blamed.names.items()},
+        "file": blamed.file,
+        "inconclusive": fields["inconclusive"] or blamed.trouble,
+    }
+
+
+def _by_release(causes: Sequence[Cause]) -> tuple[Culprit, ...]:
+    """One for each release, with all its tests. Of several, each says what it broke."""
+    found: dict[tuple[str, str | None], Culprit] = {}
+    for cause in causes:
+        for culprit in cause.culprits:
+            said = culprit.signature or (cause.failure.message if len(causes) > 1 else "")
+            first = found.setdefault((culprit.name, culprit.after), replace(culprit, signature=said))
+            found[culprit.name, culprit.after] = replace(first, tests=tuple(sorted({*first.tests, *culprit.tests})))
+    order = list(dict.fromkeys(name for name, _ in found))
+    return tuple(sorted(found.values(), key=lambda each: (order.index(each.name), each.released)))
+
+
+def _of_bounds(bounded: Bounded) -> Fields:
+    assert bounded.newest.environment
+    return _setting(bounded.repro, [bounded.newest.environment.python]) | {
+        "axes": {},
+        "cells": (),
+        "notes": bounded.notes,
+        "warnings": cell_warnings([bounded.newest]),
+        "bounds": bounded.rows,
+        "already_failing": tuple(sorted(bounded.set_aside)),
+        "file": bounded.file,
+        "inconclusive": bounded.trouble,
+    }
 
 
 def _of_hunt(hunted: Hunted) -> Fields:

@@ -85,6 +85,7 @@ def cell_result(
     result = CellResult(
         versions, kind, signature, True, seen.tally.runs, seen.tally.failures, seen.reason, forced, detail, message
     )
+    result = replace(result, tests=tuple(sorted(seen.red)))
     if not (reading := seen.reading):
         return result
     if isinstance(reading.value, str) or not reading.spread:

@@ -18,7 +18,7 @@ _OUTPUT_LINES = 30
 
 def render_markdown(findings: Findings) -> str:
     story = Story(findings)
-    answer = _bullets(each for each in story.answer() if each.label != "Next")
+    answer = _bullets(each for each in story.answer(describing=True) if each.label != "Next")
     head = ["<!-- vbisect report -->", f"### {_text(story.title)}", answer]
     if findings.file and findings.file.diff:
         head.append(_fenced(findings.file.diff, "diff"))
@@ -28,7 +28,7 @@ def render_markdown(findings: Findings) -> str:
         head.append(_table([[chart.title, "best run", "to the reference", "outcome"], *figures]))
     if rows := story.comparison():
         head.append(_table(rows))
-    head += [*_grid(story), _bullets(story.failures()), _bullets(story.caveats())]
+    head += [*_grid(story), _bullets(story.failures()), _bullets([*story.scope(), *story.caveats()])]
     head += [" · ".join(f"[{_text(label)}](<{url}>)" for label, url in story.links())]
     text = "\n\n".join(filter(None, head))
     if len(text) > _ROOM:
@@ -69,11 +69,24 @@ def _rows(story: Story, folded: Folded) -> list[list[str]]:
 
 
 def _details(story: Story) -> Iterator[str]:
+    findings = story.findings
+    again = [
+        _fenced(text, kind)
+        for text, kind in ((findings.invocation, "sh"), (findings.script.rstrip(), "python"))
+        if text
+    ]
+    tests = {f"{each.name} {each.after}": each.tests for each in findings.culprits} | {
+        "set aside": findings.already_failing
+    }
+    lists = "\n".join(f"{name}: {node}" for name, nodes in tests.items() for node in nodes[:_OUTPUT_LINES])
+    for summary, parts in (("To get this again", again), ("Tests", [_fenced(lists, "text")] if lists else [])):
+        if parts:
+            yield f"<details><summary>{summary}</summary>\n\n" + "\n\n".join(parts) + "\n\n</details>"
     for cell in story.exhibits():
         assert cell.detail
         parts = [_fenced(cell.detail.command, "sh")] if cell.detail.command else []
         if cell.failed or len(story.findings.cells) == 1:
-            lines = [line[:300] for line in cell.detail.output.splitlines()]
+            lines = [line[:200] for line in cell.detail.output.splitlines()]
             output = lines if len(lines) <= _OUTPUT_LINES else ["...", *lines[-_OUTPUT_LINES:]]
             parts += [_fenced("\n".join(body), "text") for body in (output, cell.detail.native_frames) if body]
         yield f"<details><summary>{_summary(story, cell)}</summary>\n\n" + "\n\n".join(parts) + "\n\n</details>"

@@ -8,7 +8,7 @@ from vbisect.redaction import anonymize, is_secret_name
 
 
 def command_line(environment: Environment, repro: Repro) -> str:
-    if environment.tree:
+    if environment.tree or repro.title:
         return ""  # it takes a checkout and a build
     files = {wheel.name: wheel.origin for wheel in environment.wheels}
     pins = [files.get(name) or environment.pin(name) for name in environment.packages]

@@ -1,16 +1,18 @@
 """What every report says, in plain text. Each format only decides how it looks."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Trial
-from vbisect.model.outcome import HOLES
+from vbisect.model.outcome import HOLES, Outcome
 from vbisect.reports.chart import figure, ratio
 from vbisect.reports.notation import WORDS, Notation, combination, only_if, short
 
 _MOST_BOUNDARIES = 10
 _MOST_DIFFS = 3
+_MOST_EXHIBITS = 8
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _INTERPRETER = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
@@ -25,6 +27,8 @@ class Statement(NamedTuple):
 class Story(Notation):
     @property
     def title(self) -> str:
+        if "side" in self.findings.axes and self.findings.culprits:
+            return ", ".join(dict.fromkeys(culprit.name for culprit in self.findings.culprits[:6]))
         return " x ".join(self.findings.axes) or f"vbisect {self.findings.job}"
 
     @property
@@ -58,20 +62,24 @@ class Story(Notation):
         sides = [self.cell(side) for boundary in self.findings.boundaries for side in (boundary.before, boundary.after)]
         shown = {cell.behaviour for cell in sides}
         sides += {cell.behaviour: cell for cell in self._evidence if cell.behaviour not in shown}.values()
-        return [cell for cell in {id(cell): cell for cell in sides}.values() if cell.detail]
+        return [cell for cell in {id(cell): cell for cell in sides}.values() if cell.detail][:_MOST_EXHIBITS]
 
     def comparison(self) -> list[list[str]]:
-        """A heading and rows: the cells that a candidate fix was tried in, alike ones together."""
+        """A heading and rows: lower bounds, or the cells that a candidate fix was tried in, alike ones together."""
+        if bounds := self.findings.bounds:
+            words = {True: "yes", False: "NO", None: "-"}
+            lines = ([b.name, b.declared or "none", words[b.holds], b.lowest or "?", b.partner] for b in bounds)
+            return [["dependency", "declared", "holds", "lowest that passes", "but not with"], *lines]
         groups: dict[tuple[str, str], list[Comparison]] = {}
         for each in self._compared:
             groups.setdefault((self.word(each.before.behaviour), self.word(each.after.behaviour)), []).append(each)
         rows = [["before", "with the fix", "cells", *self.findings.axes]] if groups else []
-        for words, group in sorted(groups.items()):
+        for pair, group in sorted(groups.items()):
             spans = [
                 tuple(version for version in axis if any(each.before.versions[name] == version for each in group))
                 for name, axis in self.findings.axes.items()
             ]
-            rows.append([*words, str(len(group)), *map(self.band, self.findings.axes, spans)])
+            rows.append([*pair, str(len(group)), *map(self.band, self.findings.axes, spans)])
         return rows
 
     def caveats(self) -> Iterator[Statement]:
@@ -109,13 +117,13 @@ class Story(Notation):
                 most = max(flaky, key=lambda cell: cell.runs)
                 yield Statement("", f"flaky: {most.failures}/{most.runs} runs failed with {combination(most.versions)}")
 
-    def answer(self) -> Iterator[Statement]:
+    def scope(self) -> Iterator[Statement]:
+        """What the answer covers."""
         findings = self.findings
-        if self.is_plan:
-            yield from (
-                Statement(name, ", ".join(self.band(name, (v,)) for v in axis)) for name, axis in findings.axes.items()
-            )
-            return
+        if findings.sides:
+            yield Statement("Sides", "; ".join(f"{label}: {name}" for label, name in findings.sides.items()))
+        if tests := findings.already_failing:
+            yield Statement("Set aside", f"{_tests(tests)}, failing without any change")
         if findings.untried and not findings.culprits:
             names = (f"{name} {self.versions(name, versions)}" for name, versions in findings.untried.items())
             yield Statement("Not tried", "; ".join(names))
@@ -123,15 +131,53 @@ class Story(Notation):
             names = (f"{name} {self.versions(name, findings.axes[name])}" for name in findings.indifferent)
             yield Statement("No effect", "; ".join(names) + ": no difference in the cells that ran")
         yield from self.reference()
+
+    def answer(self, *, describing: bool = False) -> Iterator[Statement]:
+        """With `describing`, nothing comes before it, so it says what each failure is where it first names it."""
+        findings = self.findings
+        if self.is_plan:
+            yield from (
+                Statement(name, ", ".join(self.band(name, (v,)) for v in axis)) for name, axis in findings.axes.items()
+            )
+            return
         yield from self._overall()
-        yield from _at_most(_MOST_BOUNDARIES, [self._boundary(boundary) for boundary in self._unsaid_boundaries()])
+        boundaries, described = self._unsaid_boundaries(), set[Outcome]()
+        for boundary, statement in itertools.zip_longest(
+            boundaries[:_MOST_BOUNDARIES], _at_most(_MOST_BOUNDARIES, [*map(self._boundary, boundaries)])
+        ):
+            yield statement
+            for cell in map(self.cell, (boundary.before, boundary.after)) if boundary and describing else ():
+                if cell.failed and cell.behaviour not in described:
+                    described.add(cell.behaviour)
+                    message = cell.message or cell.signature
+                    yield Statement("", f"{self.letters[cell.behaviour]}: {message}", (message,))
         yield from self._steps()
-        yield from map(self._culprit, findings.culprits)
+        only = next(iter(self._first_of_each), None) if describing and len(self._first_of_each) == 1 else None
+        for culprit in findings.culprits:
+            yield self._culprit(culprit)
+            said = culprit.signature or (
+                only.message or only.signature if only and culprit is findings.culprits[-1] else ""
+            )
+            if said and not culprit.change:
+                yield Statement("", said, (said,))
+        yield from self._bounds()
         for diagnosis in findings.diagnoses:
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
             tested = only_if(diagnosis.tested, " (tested: a cell passes with it)")
             yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
         yield from self._advice()
+        if constraints := findings.build_constraints:
+            yield Statement(
+                "Build",
+                "  and  ".join(constraints) + ", as a build constraint; an ordinary pin does not reach a build",
+                constraints,
+            )
+            uses = (
+                "pip install --build-constraint FILE",
+                "uv pip install --build-constraints FILE",
+                "build-constraint-dependencies",
+            )
+            yield Statement("", "put it in a file for {} or {}; or in {} of [tool.uv]".format(*uses), uses)
         yield from (Statement("Next", command, (command,)) for command in findings.next_steps)
         yield from self._file()
         yield from self._verdict()
@@ -158,6 +204,15 @@ class Story(Notation):
             if each.diff:
                 found.setdefault(sides, (f"{each.axis} {before} -> {after}", each.diff))
         return list(found.values())[:_MOST_DIFFS]
+
+    def _bounds(self) -> Iterator[Statement]:
+        false = [row for row in self.findings.bounds if row.holds is False]
+        for row in false:
+            remedy = f"the lowest that passes is {row.lowest}" if row.lowest else "no release passes"
+            yield Statement("False", f"{row.name} {row.declared} fails; {remedy}")
+            yield Statement("", row.signature, (row.signature,))
+        if self.findings.bounds and not false and self.findings.complete and not self.findings.inconclusive:
+            yield Statement("Result", "every declared lower bound that could be tried holds")
 
     def _steps(self) -> Iterator[Statement]:
         if steps := self.findings.steps:
@@ -219,6 +274,8 @@ class Story(Notation):
             worse = ratio(max(ends, key=lambda cell: cell.failed), with_spread=True)
             text += f"; {amounts}; against the reference, {worse}"
             text += only_if(self.findings.steps, "; only where it crosses the tolerance")
+        if tests := next((culprit.tests for culprit in boundary.culprits), ()):
+            text += f"; {_tests(tests)}"
         if boundary.holes:
             text += f"; a bracket, since {self.versions(boundary.axis, boundary.holes)} could not be judged"
         for culprit in [each for each in others if each.candidates and boundary.attributed]:
@@ -238,6 +295,8 @@ class Story(Notation):
             return Statement("Suspect", f"{change(culprit)}; unproven: it merely differs")
         parts = [change(culprit), culprit.released and f"released {culprit.released}", culprit.summary]
         text = ", ".join(filter(None, parts))
+        if culprit.tests:
+            text += f", broke {_tests(culprit.tests)}"
         if culprit.candidates:
             text += f"; or {_few(culprit.candidates)}, which could not be judged"
         if culprit.recovers:
@@ -258,12 +317,15 @@ class Story(Notation):
             trials = [
                 trial for trial in findings.trials if trial.requirements == requirements and trial.outcome == "pass"
             ]
-            if trials and findings.advice_tested:
+            if trials and findings.advice_tested and findings.sides:
+                passing = f"{trials[0].passed:,} tests pass" if trials[0].passed else "it passes"
+                yield Statement("", f"tested on the bad side: {passing} with {_tested(trials)}")
+            elif trials and findings.advice_tested:
                 yield Statement("", f"passes today with {_tested(trials)}")
         if findings.advice and not findings.advice_tested:
             remedy = only_if(not (findings.culprits or findings.trials), "; vbisect pin tests it")
             yield Statement("", f"untested with today's releases{remedy}", ("vbisect pin",))
-        elif not findings.advice:
+        elif not findings.advice and not findings.sides:
             for trial in [trial for trial in findings.trials if trial.outcome != "pass"][-3:]:
                 yield Statement("Today", f"{_tested([trial])}: {trial.outcome}: {trial.signature}", (trial.signature,))
             if findings.trials and all(trial.outcome == "pass" for trial in findings.trials):
@@ -298,6 +360,13 @@ def _tested(trials: Sequence[Trial]) -> str:
         named = " + ".join(map(" ".join, trial.versions.items())) or "no package"
         sets.setdefault(".".join(trial.python.split(".")[:2]), {})[named] = None
     return "; ".join(f"{'; '.join(each)} (Python {python})" for python, each in sets.items())
+
+
+def _tests(nodes: Sequence[str]) -> str:
+    files = list(dict.fromkeys(node.partition("::")[0] for node in nodes))
+    if len(nodes) == 1:
+        return nodes[0] if "::" in nodes[0] else f"the collection of {nodes[0]}"
+    return f"{len(nodes):,} tests in {' and '.join(files) if len(files) <= 2 else f'{len(files)} files'}"
 
 
 def _few(versions: Sequence[str]) -> str:

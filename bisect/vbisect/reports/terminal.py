@@ -18,6 +18,7 @@ from vbisect.reports.story import Statement, Story
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
 _LABEL_STYLES = {
     "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow",
+    "Build": "bold cyan", "False": "bold red",
     "Pin": "bold cyan", "Verdict": "bold cyan", "Culprit": "bold red",
     "Warning": "yellow", "No answer": "bold yellow", "Stopped": "bold yellow",
 }  # fmt: skip
@@ -38,7 +39,7 @@ def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False
         _aligned(compared),
         list(statements(story.failures(), width, label_width=2)),
         *([plain(heading, "bold"), *diff_lines(text)] for heading, text in story.diffs()),
-        list(statements(story.answer(), width)),
+        list(statements([*story.scope(), *story.answer()], width)),
         diff_lines(findings.file.diff if findings.file else ""),
     ]
     return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)

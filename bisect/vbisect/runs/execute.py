@@ -5,11 +5,9 @@ import itertools
 import math
 import os
 import re
-import shlex
 import shutil
 import signal
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -19,11 +17,12 @@ from vbisect.environments.uv_errors import DISK_FULL
 from vbisect.errors import InputError, MachineError
 from vbisect.judges import crashes
 from vbisect.judges.signatures import DIRECT_CAUSE
-from vbisect.model.repro import Repro, Run, TestResults, Usage
+from vbisect.model.repro import Repro, Run, Usage
 from vbisect.redaction import anonymize
 from vbisect.runs.facts import Facts
 from vbisect.runs.files import digest_of
 from vbisect.runs.launch import Launch
+from vbisect.runs.pytest_results import junit_results, told_results
 from vbisect.runs.stage import Stage
 from vbisect.runs.tracing import Tracer
 from vbisect.system.processes import Finished, Processes
@@ -38,9 +37,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
     """Also returns the user's folders from which it imported what is under test."""
     if launch.argv is None:
         return Run(127, 0, repro.timeout, stopped="missing"), set()
-    variables, junit = dict(launch.variables), launch.scratch / "junit.xml"
-    # A variable reaches pytest behind a wrapper script too.
-    variables["PYTEST_ADDOPTS"] = f"--junitxml={shlex.quote(str(junit))} {variables.get('PYTEST_ADDOPTS', '')}"
+    variables = launch.variables
     tracer, disks = Tracer(repro, launch, facts), [launch.stage.root, variables["TMPDIR"]]
     try:
         finished = processes.run(
@@ -53,7 +50,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
             raise
         hint = "a script needs `chmod +x` and a `#!` line, or its interpreter in front of it"
         raise InputError(f"cannot start `{repro.command[0]}`: {error.strerror}", hint) from error
-    notes = os.fsdecode(launch.log.read_bytes().partition(b"\n")[2]).split("\0")
+    notes = os.fsdecode(launch.log.read_bytes().split(b"\n", 2)[-1]).split("\0")
     stdout, stderr = launch.scrub(finished.stdout), launch.scrub(finished.stderr)
     if finished.stopped == "timeout":
         stderr = stderr.replace("Fatal Python error: Aborted", "Stopped by vbisect at the time limit")
@@ -70,7 +67,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
         stopped=finished.stopped,
         stdout=_head_and_tail(stdout) if is_whole else stdout,
         stderr=stderr,
-        tests=_test_results(junit, launch) if junit.exists() else None,
+        tests=told_results(notes, launch.scrub) or junit_results(launch.scratch / "junit.xml", launch.scrub),
         site=anonymize(crashes.site(finished.stderr, lambda path: _source(path, launch.stage)))
         if finished.status
         else "",
@@ -135,23 +132,3 @@ def _source(path: str, stage: Stage) -> bytes:
 
 def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")
-
-
-def _test_results(junit: Path, launch: Launch) -> TestResults | None:
-    from xml.etree import ElementTree
-
-    try:
-        cases = list(ElementTree.parse(junit).iter("testcase"))
-    except ElementTree.ParseError:
-        return None
-    failed, namesakes = [], Counter(case.get("name") for case in cases)
-    for case in cases:
-        for problem in [*case.findall("failure"), *case.findall("error")][:1]:
-            name, message = case.get("name", ""), problem.get("message", "")
-            if namesakes[name] > 1:
-                name = f"{case.get('classname')}.{name}"
-            if message == "collection failure":
-                name, message = "", problem.text or ""
-            failed.append((launch.scrub(name), launch.scrub(message)[:4000] if name else launch.scrub(message)[-4000:]))
-    skipped = sum(case.find("skipped") is not None for case in cases)
-    return TestResults(len(cases) - skipped - len(failed), skipped, tuple(sorted(failed)))

@@ -1,8 +1,10 @@
 """Everything that a command needs in order to start inside a cell."""
 
 import contextlib
+import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -95,7 +97,11 @@ def prepare(
         }
         program = _find_program(repro.command[0], loan.root, folder, variables["PATH"])
         log = Path(f"{loan.root}.watch")
-        log.write_text(" ".join(modules) + "\n", encoding="utf-8")
+        # A variable reaches pytest behind a wrapper script too. Its report is for a pytest that loads no plugins.
+        options = f"-p _vbisect_pytest_plugin --junitxml={shlex.quote(str(scratch / 'junit.xml'))} "
+        variables["PYTEST_ADDOPTS"] = options + variables.get("PYTEST_ADDOPTS", "")
+        wishes = json.dumps({"tests": repro.tests, "keep_going": repro.keep_going, "options": options})
+        log.write_text(f"{' '.join(modules)}\n{wishes}\n", encoding="utf-8")
         readable = [loan.root, *program_folders(environment.python.path), Path(environment.tree or loan.root)]
         try:
             yield Launch(

@@ -90,6 +90,7 @@ function showCell(position) {
       const heading = `Changes from ${describe(cellAt(other))} (${observed[other].outcome})`;
       section(heading, differences(observed[other].detail, detail));
     }
+    section("Failing tests", observed[position].tests);
     section("Output", [detail.output || ""]);
     section("Python stack, innermost first", detail.stack);
     section("Native stack, innermost first", detail.native_frames);

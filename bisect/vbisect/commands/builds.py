@@ -1,0 +1,54 @@
+"""For `blame` by date: the source releases that an install on the bad day could not have built."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from vbisect.commands.question import Question
+from vbisect.judges.observation import Observation
+from vbisect.model.matrix import Matrix, Needs
+from vbisect.model.repro import Repro
+from vbisect.model.request import Request
+from vbisect.planning.build_repro import asked_for, recipe_for
+from vbisect.planning.planner import Planner
+from vbisect.planning.sides import Sides, dated_sides
+from vbisect.runner import Runner
+
+
+class Build(NamedTuple):
+    repro: Repro
+    matrix: Matrix
+    sides: Sides  # of the tools
+
+
+def broken_builds(question: Question, planner: Planner, runner: Runner, sides: Sides) -> Iterator[Build]:
+    python, matrix = (
+        sides.bad.python,
+        dataclasses.replace(question.matrix, needs=Needs(), compare=None, match="", repeat=1),
+    )
+    for name in sides.bad.built if sides.days else ():
+        release = planner.catalog.release(name, sides.bad.packages[name])
+        file = release and release.fit(python, matrix.build).file
+        assert sides.days and file
+        runner.listener.phase(f"Building {release} with the tools of each day")
+        limits = replace(question.repro, timeout=planner.packages.settings.timeout)
+        recipe = recipe_for(planner.catalog.download(file), str(release), limits)
+
+        def observe(repro: Repro, request: Request) -> Observation:
+            return (
+                Question(matrix, repro, "quick", question.confidence)
+                .probe((), runner, planner.packages)
+                .observe(request)
+            )
+
+        request = Request(python).adding(recipe.tools)
+        asked = observe(recipe.asking, request.as_of(sides.days[0]))
+        request = request.adding(asked_for(asked.run.stdout) if asked.run else ())
+        if observe(recipe.building, request.as_of(sides.days[1])).outcome.failed:
+            tools = dated_sides(
+                planner.packages, request, sides.days, [f"{release} has no wheel, so an install builds it"]
+            )
+            if tools.good.differences(tools.bad):
+                yield Build(recipe.building, matrix, tools)
