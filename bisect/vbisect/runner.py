@@ -204,5 +204,5 @@ def _label(environment: Environment, repro: Repro, first: Environment) -> str:
     if environment.tree:
         named = [f"build {environment.key[:6]}"]
     return ", ".join(
-        [*(named or ["the first set"] if repro.subjects else []), f"Python {environment.python.short_version}"]
+        [*(named or ["the starting versions"] if repro.subjects else []), f"Python {environment.python.short_version}"]
     )

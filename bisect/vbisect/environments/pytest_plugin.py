@@ -23,6 +23,25 @@ def pytest_configure(config):
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
 
 
+def is_unwanted(path, config):
+    """Collecting a suite takes longer than running a few of its tests."""
+    root = str(getattr(config, "rootpath", None) or config.rootdir)
+    places = [os.path.normpath(os.path.join(root, node.split("::")[0])) for node in WANTED]
+    if not places or not all(map(os.path.isfile, places)):  # ids outside the root do not name their files
+        return None
+    return (os.path.isfile(path) and os.path.basename(path) != "__init__.py" and path not in places) or None
+
+
+if int(pytest.__version__.split(".")[0]) >= 7:
+
+    def pytest_ignore_collect(collection_path, config):
+        return is_unwanted(str(collection_path), config)
+else:
+
+    def pytest_ignore_collect(path, config):
+        return is_unwanted(str(path), config)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     if WANTED:

@@ -26,7 +26,13 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
     first, failing = probe.each(probe.observe, [good, bad])
     if failing.outcome.passed:
         failing = probe.test(bad, confirming_runs(failing.tally.seconds))
-    passes = passes_needed(probe, failing) if failing.outcome.failed else 1
+
+    def confirm(side: Observation) -> int:
+        if side is first:
+            probe.test(good, confirming_runs(first.tally.seconds))
+        return passes_needed(probe, side) if side is failing and side.outcome.failed else 1
+
+    passes = max(probe.each(confirm, [first, failing]))
     passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.test(bad)
     sides = {"the good side": passing, "the bad side": failing}
     leads = () if probe.repro.compare else find_leads(probe, sides, may_run=True)
