@@ -10,6 +10,7 @@ from tests.support import wheels
 from tests.support.index import date_of
 from tests.support.project import PYTHON, Project
 from tests.support.repository import Repository
+from vbisect.inquiry.diagnosis import extras_in
 
 SUITE = """
 import pytest, one, two
@@ -184,3 +185,24 @@ def test_bounds(index, project):
     assert [row[:2] for row in pair] == [(False, "2.0"), (True, "1.0")] and result.code == 1
     assert project.vbisect("bounds", "--write", "repro.py").code == 0 and '"false>=3.0"' in file.read_text()
     assert project.vbisect("bounds", "--check", "repro.py").code == 0
+
+
+@pytest.mark.parametrize("voice_needs", [[], ["breaker>=3"]])
+def test_a_package_that_only_rewords_the_failure_is_not_blamed(index, project, voice_needs):
+    index.series("breaker", "...")
+    index.series("voice", "..")
+    index.publish("voice", "3.0", requires=voice_needs, day=30)
+    project.write("good.txt", "breaker==1.0\nvoice==1.0")
+    project.write("bad.txt", "breaker==3.0\nvoice==3.0")
+    error = "(KeyError if voice.VERSION > '2.0' else ValueError)('no')"
+    project.write("repro.py", f"import breaker, voice\nif breaker.VERSION > '1.0':\n    raise {error}")
+
+    result = project.json("blame", "--good", "good.txt", "--bad", "bad.txt", "-p", PYTHON, "repro.py")
+
+    assert list(named(result)) == [("breaker", "2.0")] and result.report["advice"] == [["breaker<2.0"]]
+
+
+def test_a_missing_module_is_found_in_the_extras_of_a_built_project():
+    requires = ["lib", 'PyYAML; extra == "tests"', "six; python_version < '4' and extra == 'dev'"]
+
+    assert extras_in(requires) == {"--extra tests": [requires[1]], "--extra dev": [requires[2]]}

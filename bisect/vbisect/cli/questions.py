@@ -83,7 +83,8 @@ def blame(arguments: Namespace) -> int:
         raise InputError("dates need something to resolve", "run it in a project's folder, or add -r requirements.txt")
     choice = project.choice if project else choice._replace(groups=choice.groups | {"dev"})
     file = _pin_file(arguments, is_wanted=is_of_project or not names_locks)
-    case = Case(good, bad, choice, project.spares if project else {}, file, arguments.write, has_repro)
+    spares = project.spares if project and (is_of_project or names_locks) else None
+    case = Case(good, bad, choice, spares, file, arguments.write, has_repro)
     return deliver(_ask(functools.partial(blame, case=case), arguments, matrix, words), arguments)
 
 

@@ -13,7 +13,7 @@ from vbisect.commands.results import Blamed
 from vbisect.errors import Inconclusive
 from vbisect.formats.pin_file import PinFile
 from vbisect.inquiry.causes import Inquest, ReleaseSearch, inquire, setting_aside
-from vbisect.inquiry.diagnosis import missing_groups
+from vbisect.inquiry.diagnosis import extras_in, missing_groups
 from vbisect.inquiry.ends import check_ends
 from vbisect.inquiry.pin_edits import with_effect
 from vbisect.inquiry.reference import against
@@ -32,7 +32,7 @@ class Case:
     good: Side
     bad: Side
     choice: Choice  # of a lock's groups and extras
-    spares: Mapping[str, Sequence[str]]  # what the project's other groups and extras have, by the flag that adds each
+    spares: Mapping[str, Sequence[str]] | None  # a project's other groups and extras, by the flag that adds each
     file: PinFile | None = None  # to put the pin in
     write: bool = False
     has_repro: bool = True
@@ -53,10 +53,13 @@ def blame(question: Question, planner: Planner, runner: Runner, case: Case) -> I
             "it installs on both sides", "name a script, or put a command after `--`, to test more than that"
         )
 
+    declared = planner.packages.declared(sides.good)
+    built = extras_in(text for wheel in sides.good.wheels for text in declared[wheel.name].requires)
+    spares = {} if case.spares is None else case.spares or built
     for found in _between(
         dataclasses.replace(question, repro=replace(question.repro, keep_going=True)), planner, runner, sides
     ):
-        yield (found := dataclasses.replace(found, notes=(*found.notes, *missing_groups(found.ends.good, case.spares))))
+        yield (found := dataclasses.replace(found, notes=(*found.notes, *missing_groups(found.ends.good, spares))))
     inquest = found.inquest
     if case.file and any(trial.outcome == "pass" for trial in inquest.trials):
         python = sides.bad.python

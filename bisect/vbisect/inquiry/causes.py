@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from vbisect.inquiry.advice import keep_at
-from vbisect.inquiry.attribution import attribute
+from vbisect.inquiry.attribution import Attribution, attribute, moves_between
 from vbisect.inquiry.ends import Ends, check_ends
 from vbisect.inquiry.matrix_search import Searched, investigate
 from vbisect.inquiry.scanning import bracketed, narrowed_culprit
@@ -156,6 +156,9 @@ def _cause(probe: Probe, good: Observation, bad: Observation, releases: ReleaseS
     start, end = good.environment, bad.environment
     assert start and end
     blamed = attribute(probe, good, bad)
+    if alone := _failing_alone(probe, blamed, [each.name for each in blamed.culprits], start, end):
+        yield from _cause(probe, good, alone, releases)
+        return
     failing = start.mixed(end, blamed.moved) if blamed.proven and start.python == end.python else end
     local = {wheel.name for wheel in failing.wheels}
     culprits = [each if each.name in local else bracketed(probe, each, failing.python) for each in blamed.culprits]
@@ -165,9 +168,25 @@ def _cause(probe: Probe, good: Observation, bad: Observation, releases: ReleaseS
     for fine in _search_releases(probe, cause, failing, releases):
         done = {*fine.plan.axes, *(each.name for boundary in fine.boundaries for each in boundary.culprits)}
         yield (cause := dataclasses.replace(cause, culprits=_with_releases(marked, fine), releases=fine))
-    if cause.proven:
+    # If no release of the culprits passes, the fault may lie with a package that they bring.
+    is_never_well = cause.releases and all(each.change == "changes" for each in cause.releases.boundaries)
+    if is_never_well and (alone := _failing_alone(probe, blamed, sorted(blamed.moved), start, end)):
+        yield from _cause(probe, good, alone, releases)
+    elif cause.proven:
         rest = (each if each.name in done else narrowed_culprit(probe, failing, each) for each in cause.culprits)
-        yield dataclasses.replace(cause, culprits=tuple(rest))
+        yield dataclasses.replace(cause, culprits=_marking_followers(probe, tuple(rest), failing))
+
+
+def _failing_alone(
+    probe: Probe, blamed: Attribution, names: Sequence[str], start: Environment, end: Environment
+) -> Observation | None:
+    """One of those packages that breaks it unaided. The others may only have reworded its failure."""
+    if not blamed.proven or start.python != end.python:
+        return None
+    closures = moves_between(probe, start, end)
+    parts = dict.fromkeys(closures[name] for name in names if closures[name] < blamed.moved)
+    tried = (probe.test(start.mixed(end, part)) for part in parts)
+    return next((seen for seen in tried if seen.outcome.failed and seen.sought), None)
 
 
 def _search_releases(probe: Probe, cause: Cause, failing: Environment, releases: ReleaseSearch) -> Iterator[Searched]:
@@ -189,10 +208,15 @@ def _search_releases(probe: Probe, cause: Cause, failing: Environment, releases:
     yield from (fine for fine in searches if fine.boundaries)
 
 
-def _with_releases(culprits: Iterable[Culprit], fine: Searched) -> tuple[Culprit, ...]:
-    turns = [each for each in fine.boundaries if each.change != "recovers" and each.attributed]
+def _with_releases(culprits: Sequence[Culprit], fine: Searched) -> tuple[Culprit, ...]:
+    leaders = {c.name: _refined(c, fine) for c in culprits if c.name in fine.plan.axes}
+    turns = [
+        b
+        for b in fine.boundaries
+        if b.attributed and (c := leaders.get(b.axis)) and (b.before[b.axis], b.after[b.axis]) == (c.before, c.after)
+    ]
     followers = {c.name: replace(c, attributed=True, tests=()) for b in turns for c in reversed(b.culprits)}
-    exact = [_refined(c, fine) if c.name in fine.plan.axes else followers.get(c.name, c) for c in culprits]
+    exact = [leaders.get(c.name) or followers.get(c.name, c) for c in culprits]
     # One that merely differed is cleared if its releases made no difference.
     return tuple(each for each in exact if each.attributed or each.name not in fine.plan.axes)
 
@@ -231,11 +255,26 @@ def _trial(pins: Pins, seen: Observation) -> Trial:
     return Trial(pins, python, versions, seen.outcome.kind, seen.message or seen.reason, passed.passed if passed else 0)
 
 
-def _leaders(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> list[Culprit]:
-    """Culprits with releases to bisect. One that another pins exactly, such as a compiled core, follows that one."""
+def _followers(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> set[str]:
+    """Packages that a culprit pins exactly, such as its compiled core."""
     declared = probe.declared(failing)
     requires = [text for each in culprits if each.name in declared for text in declared[each.name].requires]
-    followers = {need.name for need in in_force(requires, failing.python) if "==" in str(need.specifier)}
+    return {need.name for need in in_force(requires, failing.python) if "==" in str(need.specifier)}
+
+
+def _marking_followers(probe: Probe, culprits: tuple[Culprit, ...], failing: Environment) -> tuple[Culprit, ...]:
+    names, leader = _followers(probe, culprits, failing), next(iter(_leaders(probe, culprits, failing)), None)
+    return tuple(
+        replace(each, summary=f"which moves with {leader.name}", candidates=())
+        if leader and each.name in names
+        else each
+        for each in culprits
+    )
+
+
+def _leaders(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> list[Culprit]:
+    """Culprits with releases to bisect."""
+    followers = _followers(probe, culprits, failing)
     local = {PYTHON, *(wheel.name for wheel in failing.wheels)}
     moved = [each for each in culprits if each.after and each.name not in followers | local]
     return [each for each in moved if any(release.label == each.before for release in probe.releases(each.name))]

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -48,6 +48,17 @@ def missing_groups(seen: Observation, spares: Mapping[str, Sequence[str]]) -> It
         pattern = re.compile(rf"(py|python-)?{name.replace('-', '[-_.]')}(-python)?(?![\w.-])", re.IGNORECASE)
         if flags := [flag for flag, entries in spares.items() if any(map(pattern.match, entries))]:
             yield f"`{module}` is missing on the good side; {' or '.join(flags)} installs it"
+        elif name not in seen.packages and module not in _GONE_FROM_PYTHON:
+            yield f"`{module}` is missing on the good side; name its package with --with"
+
+
+def extras_in(requires: Iterable[str]) -> dict[str, list[str]]:
+    """By their flag. Those of a setup.py are known only from the metadata that it built."""
+    found: dict[str, list[str]] = {}
+    for text in requires:
+        for extra in re.findall(r"""extra\s*==\s*["'](.+?)["']""", text):
+            found.setdefault(f"--extra {extra}", []).append(text)
+    return found
 
 
 def diagnoses(probe: Probe, plan: Plan, search: Search) -> tuple[Diagnosis, ...]:

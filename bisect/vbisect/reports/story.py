@@ -27,9 +27,10 @@ class Statement(NamedTuple):
 class Story(Notation):
     @property
     def title(self) -> str:
-        if "side" in self.findings.axes and self.findings.culprits:
-            return ", ".join(dict.fromkeys(culprit.name for culprit in self.findings.culprits[:6]))
-        return " x ".join(self.findings.axes) or f"vbisect {self.findings.job}"
+        names = ", ".join(dict.fromkeys(culprit.name for culprit in self.findings.culprits[:6]))
+        return (
+            names if "side" in self.findings.axes else " x ".join(self.findings.axes)
+        ) or f"vbisect {self.findings.job}"
 
     @property
     def setting(self) -> str:
@@ -366,6 +367,8 @@ def _tests(nodes: Sequence[str]) -> str:
     files = list(dict.fromkeys(node.partition("::")[0] for node in nodes))
     if len(nodes) == 1:
         return nodes[0] if "::" in nodes[0] else f"the collection of {nodes[0]}"
+    if len(files) == len(nodes) and not any("::" in node for node in nodes):
+        return f"the collection of {' and '.join(files) if len(files) <= 2 else f'{len(files)} files'}"
     return f"{len(nodes):,} tests in {' and '.join(files) if len(files) <= 2 else f'{len(files)} files'}"
 
 

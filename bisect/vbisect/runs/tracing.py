@@ -101,7 +101,14 @@ class Tracer:
         elif not self._wrote or os.path.realpath(path) not in self._wrote:  # its own output is no input
             self._keys.add(kind + name)
         is_given = self._snapshot.has(original) and original not in self._launch.hidden
-        if kind in "res" and not is_given and not os.path.lexists(path) and self._facts.answer("e" + name):
+        # pytest asks of every folder that it walks through whether it is a package.
+        is_in_passing = self._repro.is_pytest and kind != "r" and os.path.basename(path) == "__init__.py"
+        if (
+            kind in "res"
+            and not (is_given or is_in_passing)
+            and not os.path.lexists(path)
+            and self._facts.answer("e" + name)
+        ):
             self._left_out.add(name)
 
     def _add_opened(self, opened: set[str] | None, is_opaque: bool) -> None:
