@@ -7,6 +7,7 @@ outliers at the ends of series, where fixes and bugs are backported.
 import functools
 import heapq
 import itertools
+import math
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -39,6 +40,15 @@ class _Beliefs:
     def __call__(self, cell: Cell) -> Outcome | None:
         byte, bit = divmod(self._grid.position(cell), 8)
         return next((outcome for outcome, bits in self._bits.items() if bits[byte] >> bit & 1), None)
+
+    def along(self, start: Cell, axis: int) -> list[Outcome | None]:
+        first, stride, length = self._grid.position(start), self._grid.strides[axis], self._grid.shape[axis]
+        line: list[Outcome | None] = [None] * length
+        for outcome, bits in reversed(self._bits.items()):
+            for index, position in enumerate(range(first, first + stride * length, stride)):
+                if bits[position >> 3] >> (position & 7) & 1:
+                    line[index] = outcome
+        return line
 
 
 def audit(terrain: Terrain, regions: Mapping[Outcome, Mask], seen: Seen, allowed: int, *, is_puzzled: bool) -> Audit:
@@ -82,15 +92,27 @@ def _beside_triggers(
     terrain: Terrain, axis: int, failing: list[Cell], believed: _Beliefs, seen: Seen
 ) -> dict[int, Cell]:
     """With partners that were seen to fail: each version believed to pass, and the ends of each failing series."""
-    partners, targets = dict.fromkeys(moved(cell, axis, 0) for cell in failing), {}
-    for index in range(terrain.grid.shape[axis]):
-        cells = [moved(partner, axis, index) for partner in partners]
-        passing = [cell for cell in cells if believed(cell) == PASS]
-        ends = [cell for cell in cells if index in terrain.series_ends[axis] and believed(cell) == seen[failing[0]]]
-        if options := passing or ends:
-            tried = [cell for cell in options if cell in seen]
-            targets[index] = tried[0] if tried else max(options, key=lambda cell: _gap(cell, seen))
+    length, targets = terrain.grid.shape[axis], {}
+    partners = dict.fromkeys(moved(cell, axis, 0) for cell in failing)
+    lines = [(partner, believed.along(partner, axis), _gaps_along(partner, axis, length, seen)) for partner in partners]
+    for index in range(length):
+        options = [line for line in lines if line[1][index] == PASS]
+        if not options and index in terrain.series_ends[axis]:
+            options = [line for line in lines if line[1][index] == seen[failing[0]]]
+        if options:  # one that has run, or else the farthest from all that have
+            partner, _, _ = max(options, key=lambda line: line[2][index] or math.inf)
+            targets[index] = moved(partner, axis, index)
     return targets
+
+
+def _gaps_along(start: Cell, axis: int, length: int, seen: Seen) -> list[float]:
+    """`_gap` of each cell of a line, in one pass each way."""
+    gaps = [math.inf] * length
+    for cell in seen:
+        gaps[cell[axis]] = min(gaps[cell[axis]], distance(start, cell) - cell[axis])
+    for _ in range(2):
+        gaps = list(itertools.accumulate(gaps, lambda last, gap: gap if gap <= last else last + 1))[::-1]
+    return gaps
 
 
 def _against_the_product(
