@@ -201,7 +201,7 @@ def test_a_full_disk(project):
         pytest.skip("only root may mount a small disk")
     try:
         codes = []
-        for size in range(40, 2000, 80):
+        for size in range(40, 4000, 80):
             subprocess.run(["mount", "-o", f"remount,size={size}k", project.cache], check=True)
             codes.append((result := project.run()).code)
             if result.code != 4:

@@ -17,6 +17,7 @@ from vbisect.inquiry.diagnosis import extras_in, missing_groups
 from vbisect.inquiry.ends import check_ends
 from vbisect.inquiry.pin_edits import with_effect
 from vbisect.inquiry.reference import against
+from vbisect.judges.observation import Observation
 from vbisect.model.environment import Environment
 from vbisect.model.findings import FileReview
 from vbisect.model.matrix import Choice, Matrix, Needs, PackageAxis
@@ -53,13 +54,17 @@ def blame(question: Question, planner: Planner, runner: Runner, case: Case) -> I
             "it installs on both sides", "name a script, or put a command after `--`, to test more than that"
         )
 
-    declared = planner.packages.declared(sides.good)
-    built = extras_in(text for wheel in sides.good.wheels for text in declared[wheel.name].requires)
-    spares = {} if case.spares is None else case.spares or built
+    def missing(seen: Observation) -> Iterator[str]:
+        if not (seen.run and seen.run.status):
+            return
+        declared, own = planner.packages.declared(sides.good), {wheel.name for wheel in sides.good.wheels}
+        built = extras_in(text for name in sorted(own & declared.keys()) for text in declared[name].requires)
+        yield from missing_groups(seen, {} if case.spares is None else case.spares or built)
+
     for found in _between(
         dataclasses.replace(question, repro=replace(question.repro, keep_going=True)), planner, runner, sides
     ):
-        yield (found := dataclasses.replace(found, notes=(*found.notes, *missing_groups(found.ends.good, spares))))
+        yield (found := dataclasses.replace(found, notes=(*found.notes, *missing(found.ends.good))))
     inquest = found.inquest
     if case.file and any(trial.outcome == "pass" for trial in inquest.trials):
         python = sides.bad.python
