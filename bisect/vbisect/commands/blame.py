@@ -61,10 +61,12 @@ def blame(question: Question, planner: Planner, runner: Runner, case: Case) -> I
         built = extras_in(text for name in sorted(own & declared.keys()) for text in declared[name].requires)
         yield from missing_groups(seen, {} if case.spares is None else case.spares or built)
 
+    hints = None  # every step has the same good side
     for found in _between(
         dataclasses.replace(question, repro=replace(question.repro, keep_going=True)), planner, runner, sides
     ):
-        yield (found := dataclasses.replace(found, notes=(*found.notes, *missing(found.ends.good))))
+        hints = tuple(missing(found.ends.good)) if hints is None else hints
+        yield (found := dataclasses.replace(found, notes=(*found.notes, *hints)))
     inquest = found.inquest
     if case.file and any(trial.outcome == "pass" for trial in inquest.trials):
         python = sides.bad.python

@@ -1,5 +1,6 @@
 """The check that comes first in `blame` and `commits`: that the good end passes, and the bad one fails."""
 
+import operator
 from typing import NamedTuple
 
 from vbisect.inquiry.leads import Leads, find_leads
@@ -26,14 +27,17 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
     first, failing = probe.each(probe.observe, [good, bad])
     if failing.outcome.passed:
         failing = probe.test(bad, confirming_runs(failing.tally.seconds))
+    confirming = confirming_runs(first.tally.seconds)
 
-    def confirm(side: Observation) -> int:
-        if side is first:
-            probe.test(good, confirming_runs(first.tally.seconds))
-        return passes_needed(probe, side) if side is failing and side.outcome.failed else 1
+    def confirm_good() -> int:
+        probe.test(good, confirming)
+        return 1
 
-    passes = max(probe.each(confirm, [first, failing]))
-    passing, failing = probe.test(good, max(passes, confirming_runs(first.tally.seconds))), probe.test(bad)
+    def confirm_bad() -> int:
+        return passes_needed(probe, failing) if failing.outcome.failed else 1
+
+    passes = max(probe.each(operator.call, [confirm_good, confirm_bad]))
+    passing, failing = probe.test(good, max(passes, confirming)), probe.test(bad)
     sides = {"the good side": passing, "the bad side": failing}
     leads = () if probe.repro.compare else find_leads(probe, sides, may_run=True)
     return Ends(passing, failing, passes, (good.python, bad.python), _trouble(passing, failing), leads)

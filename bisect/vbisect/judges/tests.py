@@ -19,14 +19,10 @@ def results_of(outcomes: dict[str, str], errors: dict[str, str]) -> TestResults:
     counts, names = Counter(outcomes.values()), Counter(node.partition("::")[2] for node in outcomes)
 
     def name(node: str) -> str:
+        if outcomes[node] == "error":
+            return ""
         own = node.partition("::")[2]
-        return (
-            ""
-            if outcomes[node] == "error"
-            else own.rpartition("::")[2]
-            if names[own] == 1 and "::" not in own
-            else node
-        )
+        return own if names[own] == 1 and "::" not in own else node
 
     failed = tuple(sorted((name(node), message) for node, message in errors.items()))
     return TestResults(counts["passed"], counts["skipped"], failed, outcomes, errors)
