@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from vbisect.environments.backend import Backends
 from vbisect.environments.builds import Builder, build_jail
+from vbisect.environments.bytecode import uncompiled
 from vbisect.environments.installer import Installer
 from vbisect.environments.pip import Pip
 from vbisect.environments.pip_backend import PipBackend
@@ -87,6 +88,7 @@ class Machine:
         self._slots = threading.Semaphore(width)
         self._writers: set[str] = set()  # repros that write into their environment
         self._import_roots: set[str] = set()  # the user's folders that runs were seen to import a checkout from
+        self._imported: set[str] = set()  # modules, by runs in the sandbox
         self._folders: dict[str, tuple[Facts, Stages]] = {}
         self._lock = threading.Lock()
 
@@ -131,11 +133,14 @@ class Machine:
         attempts, built, is_private = 0, 0, repro.key in self._writers
         while True:
             roots = import_roots(repro) | self._import_roots
+            known = set(self._imported)
             with self._launch(environment, repro, roots, is_private) as (loan, launch):
                 if isinstance(loan, Hole):
                     return loan
                 assert launch
-                run, checkouts = execute(repro, launch, self._processes, self._folder(repro)[0])
+                run, checkouts, modules = execute(repro, launch, self._processes, self._folder(repro)[0])
+                was_compiled = not _uncompiled(modules - known, loan)
+                self._imported |= modules
             attempts, built = attempts + 1, built + loan.built
             self._import_roots |= checkouts
             if loan.spoilt and is_private:
@@ -143,7 +148,7 @@ class Machine:
             if loan.spoilt and not is_private:  # the writer may have been a run next door, so this proves nothing
                 is_private = True
             elif checkouts <= roots:
-                is_cold = not _is_precompiled(repro) and (loan.compiled or is_private or repro.sandbox)
+                is_cold = not was_compiled if repro.sandbox else loan.compiled or is_private
                 return Execution(
                     replace(run, usage=run.usage and replace(run.usage, compiled=is_cold)), attempts, built
                 )
@@ -182,15 +187,23 @@ class Machine:
             if isinstance(loan, Hole):
                 yield loan, None
                 return
-            if _is_precompiled(repro):  # with no `site`, none of the packages' code runs
-                compiling = [environment.python.path, "-E", "-S", "-m", "compileall", "-q", site_packages(loan.root)]
-                self._processes.run(list(map(str, compiling)), env=tool_variables(), cwd=self._cache.scratches)
+            if repro.sandbox:
+                self._precompile(environment.python, loan)
             with (
                 self._slots,
                 self.stage(repro) as stage,
                 prepare(repro, loan, environment, stage, roots, self._cache) as launch,
             ):
                 yield loan, launch
+
+    def _precompile(self, python: Interpreter, loan: Loan) -> None:
+        """A run in the sandbox cannot keep its bytecode, so what earlier ones imported is compiled for it."""
+        if sources := _uncompiled(set(self._imported), loan):
+            with self._cache.scratch() as scratch:
+                (scratch / "list").write_bytes(b"\n".join(os.fsencode(loan.root / path) for path in sources))
+                # With no `site`, none of the packages' code runs.
+                command = [python.path, "-E", "-S", "-m", "compileall", "-q", "-i", "list"]
+                self._processes.run(command, env=tool_variables(), cwd=scratch)
 
     def _folder(self, repro: Repro) -> tuple[Facts, Stages]:
         with self._lock:
@@ -202,6 +215,6 @@ class Machine:
             return self._folders[repro.folder]
 
 
-def _is_precompiled(repro: Repro) -> bool:
-    """A run in the sandbox cannot keep its bytecode, so none would ever be measured without the compiling."""
-    return repro.sandbox and repro.compare in ("time", "memory")
+def _uncompiled(modules: set[str], loan: Loan) -> list[str]:
+    site = os.path.relpath(site_packages(loan.root), loan.root)
+    return uncompiled(modules, site, loan.inventory.manifest) if modules else []

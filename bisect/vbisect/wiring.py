@@ -67,7 +67,9 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
                 setup = Setup(os.urandom(8).hex(), catalog.indexes, settings, *shared)
                 worker = exits.enter_context(connect(address, setup, width, cache.workshop, warnings.append))
             sources = Sources(machine, catalog, cache, Git(processes), options.outputs)
-            planner = Planner(Packages(catalog, worker, cache, settings), Pythons(worker, catalog, cache), sources)
+            planner = Planner(
+                Packages(catalog, worker, cache, settings), Pythons(worker, catalog, cache), sources, cache
+            )
             yield Parts(planner, machine, worker, store, cache, warnings)
     except OSError as error:
         raise machine_error(error) from error

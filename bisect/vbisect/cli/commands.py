@@ -1,6 +1,6 @@
 """The commands and their arguments. This is read for `--help`, so it imports next to nothing."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -44,6 +44,28 @@ def _of_project(parser: ArgumentParser) -> None:
     add("--extra", action="append", metavar="NAME", help="install this extra too")
     add("--all-extras", action="store_true", help="install every extra")
     _searching(parser, axes=False)
+
+
+@_command(
+    "from the text of a bug report to the release at fault, and a tested pin",
+    "REPORT",
+    "report.md",
+    "report.md --repo ../yarl -o comment.md",
+    "report.md --draft --into repro",
+)
+def _triage(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", nargs="?", metavar="REPORT", help="a file with the report's text, or - for stdin")
+    add("--into", metavar="DIR", help="the folder for the matrix and the repro (default: a new one)")
+    add("--draft", action="store_true", help="write those, and run nothing")
+    add("--repo", metavar="PATH|URL", help="the culprit's repository, to go on to the commit")
+    add("--sandbox", action=BooleanOptionalAction, help="keep the report's code from your files and network (default)")
+    add = parser.add_argument_group("matrix (each flag wins over the report)").add_argument
+    add("-p", "--python", action="append", metavar="VERSION", help="a version or a path")
+    flags.add_run_flags(add)
+    flags.add_effort_flags(parser)
+    flags.add_output_flags(parser)
+    flags.add_index_flags(parser)
 
 
 @_command(

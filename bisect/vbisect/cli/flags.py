@@ -1,6 +1,7 @@
 """Groups of flags that several commands share."""
 
 import argparse
+from collections.abc import Callable
 
 
 def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> None:
@@ -9,16 +10,12 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
     if axes:
         add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
     add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
-    add("--with", action="append", metavar="REQ", help="install this in every environment")
-    add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
-    add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
-    add("--repeat", metavar="N", help="runs before a cell may count as passing")
+    add_run_flags(add)
     add("--compare", metavar="WHAT", help="fail where output, time or memory differs from a reference")
     add("--tolerance", metavar="FACTOR", help="so many times its time or memory still passes (default: 1.5)")
     add("--sandbox", action=argparse.BooleanOptionalAction, help="keep runs and builds from your files and network")
     add("--match", metavar="REGEX", help="the failure to look for, in signature and output")
     add("--inputs", action="append", metavar="GLOB", help="files that a result depends on, if no run shows it")
-    add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
     if axes:
         add("--resolve", metavar="WHEN", help="resolve other packages by era (default), today, or as of a date")
         add("--known-good", action="append", metavar="CELL", help="the reference (default: the oldest that exits 0)")
@@ -28,6 +25,14 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, axes: bool = True) -> N
         )
         add("--force", action=argparse.BooleanOptionalAction, help="install pairs that declared requirements forbid")
     add("--build", action="append", metavar="NAME", help="build this package from source too; false: never build")
+
+
+def add_run_flags(add: Callable[..., object]) -> None:
+    add("--with", action="append", metavar="REQ", help="install this in every environment")
+    add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
+    add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
+    add("--repeat", metavar="N", help="runs before a cell may count as passing")
+    add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
 
 
 def add_effort_flags(parser: argparse.ArgumentParser) -> None:

@@ -1,22 +1,15 @@
 import sys
 from argparse import Namespace
-from pathlib import Path
 
-from vbisect.cli.reading import read_options
+from vbisect.cli.reading import read_options, read_report
 from vbisect.commands.init import STARTER, draft
 from vbisect.formats.bug_report import read_bug_report
-from vbisect.formats.text import MEGABYTE, Text, decode, read_text
 from vbisect.model.matrix import Matrix
 from vbisect.wiring import wired
 
 
 def init(arguments: Namespace) -> int:
-    if arguments.report not in (None, "-"):
-        text = read_text(Path(arguments.report), limit=MEGABYTE)
-    elif arguments.report or not sys.stdin.isatty():
-        text = decode("stdin", sys.stdin.buffer.read(MEGABYTE))
-    else:
-        text = Text("stdin", "")
+    text = read_report(arguments.report)
     if not arguments.report and not text.content.strip():
         sys.stdout.write(STARTER)
         return 0

@@ -7,7 +7,7 @@ from vbisect.cli.parser import parse
 from vbisect.errors import Stopped, VbisectError, machine_error
 
 INCONCLUSIVE, INTERRUPTED = 3, 130
-_OWN_MODULES = ("shell", "init", "report", "cache", "completion")
+_OWN_MODULES = ("shell", "init", "triage", "report", "cache", "completion")
 
 
 def main(argv: list[str] | None = None) -> int:

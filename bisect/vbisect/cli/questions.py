@@ -20,19 +20,19 @@ from vbisect.wiring import Command, carry_out
 
 
 def run(arguments: Namespace) -> int:
-    findings = _ask(run_matrix, arguments, *read_question(arguments))
+    findings = ask(run_matrix, arguments, *read_question(arguments))
     return deliver(findings, arguments, gate_failed=arguments.check and any(cell.failed for cell in findings.cells))
 
 
 def plan(arguments: Namespace) -> int:
-    return deliver(_ask(lay_out, arguments, read_matrix(arguments), ("python",)), arguments)
+    return deliver(ask(lay_out, arguments, read_matrix(arguments), ("python",)), arguments)
 
 
 def show(arguments: Namespace) -> int:
     from vbisect.commands.show import show
 
     command = functools.partial(show, versions=take_cell(arguments))
-    return deliver(_ask(command, arguments, *read_question(arguments)), arguments)
+    return deliver(ask(command, arguments, *read_question(arguments)), arguments)
 
 
 def pin(arguments: Namespace) -> int:
@@ -44,7 +44,7 @@ def pin(arguments: Namespace) -> int:
     subjects = [axis.name for axis in matrix.packages]
     file = PinFile.read(Path(arguments.file), subjects, to_edit=not arguments.check) if arguments.file else None
     command = functools.partial(pin_command, file=file, check=arguments.check, write=arguments.write)
-    findings = _ask(command, arguments, matrix, words)
+    findings = ask(command, arguments, matrix, words)
     return deliver(findings, arguments, gate_failed=bool(arguments.check and findings.file and findings.file.failing))
 
 
@@ -52,7 +52,7 @@ def verify(arguments: Namespace) -> int:
     from vbisect.commands.verify import Fix, verify
 
     command = functools.partial(verify, fix=Fix(*read_fix(arguments.fix)))
-    findings = _ask(command, arguments, *read_question(arguments))
+    findings = ask(command, arguments, *read_question(arguments))
     verdict = findings.verification and findings.verification.verdict
     return deliver(findings, arguments, gate_failed=verdict not in (None, "fixed"))
 
@@ -85,7 +85,7 @@ def blame(arguments: Namespace) -> int:
     file = _pin_file(arguments, is_wanted=is_of_project or not names_locks)
     spares = project.spares if project and (is_of_project or names_locks) else None
     case = Case(good, bad, choice, spares, file, arguments.write, has_repro)
-    return deliver(_ask(functools.partial(blame, case=case), arguments, matrix, words), arguments)
+    return deliver(ask(functools.partial(blame, case=case), arguments, matrix, words), arguments)
 
 
 def bounds(arguments: Namespace) -> int:
@@ -103,7 +103,7 @@ def bounds(arguments: Namespace) -> int:
         needs = dataclasses.replace(project.needs, requires_python=project.requires_python)
         matrix, direct = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, needs])), project.direct
     command = functools.partial(bounds, direct=direct, file=_pin_file(arguments, is_wanted=True), write=arguments.write)
-    findings = _ask(command, arguments, matrix, words)
+    findings = ask(command, arguments, matrix, words)
     return deliver(
         findings, arguments, gate_failed=arguments.check and any(row.holds is False for row in findings.bounds)
     )
@@ -126,10 +126,10 @@ def commits(arguments: Namespace) -> int:
 
     wanted = Range(arguments.repo, arguments.good, arguments.bad, arguments.build_command or "", arguments.subdirectory)
     command = functools.partial(commits, wanted=wanted)
-    return deliver(_ask(command, arguments, *read_question(arguments, takes_matrix=False)), arguments)
+    return deliver(ask(command, arguments, *read_question(arguments, takes_matrix=False)), arguments)
 
 
-def _ask(command: Command, arguments: Namespace, matrix: Matrix, words: tuple[str, ...]) -> Findings:
+def ask(command: Command, arguments: Namespace, matrix: Matrix, words: tuple[str, ...]) -> Findings:
     options = read_options(arguments)
     check_outputs(arguments)
     with progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener:

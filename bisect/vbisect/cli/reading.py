@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from vbisect.cli.parser import warn
 from vbisect.errors import InputError
 from vbisect.formats.matrix import KEYS, load_matrix
 from vbisect.formats.setting import Setting, from_flag
-from vbisect.formats.text import missing_file
+from vbisect.formats.text import MEGABYTE, Text, decode, missing_file, read_text
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import IndexOptions, Options
 from vbisect.planning.command import command_for
@@ -47,6 +48,20 @@ def _acting(matrix: Matrix, arguments: Namespace) -> Matrix:
 def read_matrix(arguments: Namespace) -> Matrix:
     path, script = _files(arguments, takes_matrix=True)
     return load_matrix(path, _flag_settings(arguments), script)
+
+
+def read_flags(arguments: Namespace) -> Matrix:
+    return load_matrix(None, _flag_settings(arguments))
+
+
+def read_report(name: str | None) -> Text:
+    """With no name, what is piped in, if anything."""
+    if name and name != "-":
+        return read_text(Path(name), limit=MEGABYTE)
+    content = sys.stdin.buffer.read(MEGABYTE + 1) if name or not sys.stdin.isatty() else b""
+    if len(content) > MEGABYTE:
+        raise InputError("it is larger than the limit of 1 MB", "keep only what the repro needs", "stdin")
+    return decode("stdin", content)
 
 
 def take_cell(arguments: Namespace) -> dict[str, str]:

@@ -1,18 +1,15 @@
 """`vbisect init`: a matrix drafted from a bug report, checked against the index."""
 
-import difflib
 import json
 import textwrap
 from collections.abc import Sequence
 
-from packaging.version import InvalidVersion
-
 from vbisect.errors import InputError
-from vbisect.formats.bug_report import BugReport, Mention
+from vbisect.extraction.names import imported
+from vbisect.formats.bug_report import BugReport
 from vbisect.index.catalog import Catalog
 from vbisect.model.release import Release
-from vbisect.planning.axes import matching
-from vbisect.system.threads import parallel
+from vbisect.planning.suspects import MOST_COMPANIONS, suspects_in
 
 STARTER = """\
 # Fill this in, check it with `vbisect plan matrix.toml`, then `vbisect run matrix.toml repro.py`.
@@ -29,80 +26,42 @@ urllib3 = ["1.26.20", "2.0.7"]
 """
 
 _MOST_AXES = 3
-_MOST_COMPANIONS = 5  # a longer listing is somebody's whole environment
-_MOST_LOOKUPS = 12
 _NEIGHBOURS = 6  # releases on either side of the reported ones
 
 
 def draft(catalog: Catalog, report: BugReport, source: str) -> tuple[str, list[str]]:
     """The matrix, and what was ignored or guessed on the way."""
     notes: list[str] = []
-    mentions = report.packages
-    suspects = [name for name, each in mentions.items() if each.discussed or len(each.versions) > 1]
-    others = [name for name in mentions if name not in suspects]
-    if len(others) > _MOST_COMPANIONS:
-        if not suspects:
-            hint = "add a line that names the suspect, or give `vbisect blame` this list and one that works"
-            raise InputError(f"it lists {len(others)} packages, and singles out none", hint, source)
-        notes.append(f"ignored {len(others)} listed packages that the text does not mention")
-        others = []
-    suspects.sort(key=lambda name: (len(mentions[name].versions) == 1, not mentions[name].listed))
-    names = (suspects + others)[:_MOST_LOOKUPS]
-    if skipped := (suspects + others)[_MOST_LOOKUPS:]:
-        notes.append(f"ignored {', '.join(skipped[:20])}: there are likelier suspects")
-    listed = dict(zip(names, parallel(catalog.releases, names)))
-    reported = {name: found for name in names if (found := _reported(name, mentions[name], listed[name], notes))}
+    if len(report.packages) > MOST_COMPANIONS and not any(
+        m.discussed or len(m.versions) > 1 for m in report.packages.values()
+    ):
+        hint = "add a line that names the suspect, or give `vbisect blame` this list and one that works"
+        raise InputError(f"it lists {len(report.packages)} packages, and singles out none", hint, source)
+    found = suspects_in(catalog, report, notes)
+    reported = [each for each in found if each.reported]
     if not reported:
         hint = "; ".join(notes) or "it needs a name and a version, as in `onnx 1.12.0`"
         raise InputError("no package with a known version is in the report", hint, source)
-
-    axes = ([name for name in reported if name in suspects] or list(reported))[:_MOST_AXES]
-    failing = {name: next((r for r, works in found if not works), None) for name, found in reported.items()}
+    axes = ([each for each in reported if each.is_discussed] or reported)[:_MOST_AXES]
     if not report.python:
         notes.append("the report names no Python, so vbisect will choose one")
+
     lines = ["# Drafted from a bug report. Check it with `vbisect plan`."]
     lines += [
         line for note in notes for line in textwrap.wrap(note, 98, initial_indent="# - ", subsequent_indent="#   ")
     ]
     lines += ["", f'python = "{report.python}"' if report.python else '# python = "3.11"']
-    if companions := [f"{name}=={found[0][0].label}" for name, found in reported.items() if name not in axes]:
+    companions = [f"{each.name}=={each.reported[0].label}" for each in reported if each not in axes]
+    companions += [each.name for each in found if not each.reported and each.name in imported(report.material.lines)]
+    if companions:
         lines.append(f"with = {json.dumps(companions)}  # held as reported; move one to [packages] to vary it")
-    if cell := ", ".join(f'{name} = "{release.label}"' for name in axes if (release := failing[name])):
+    if cell := ", ".join(f'{each.name} = "{each.bad[0].label}"' for each in axes if each.bad):
         lines.append(f"known-bad = {{ {cell} }}  # the reported cell, tried first")
     lines += ["", "[packages]"]
-    for name in axes:
-        releases = [release for release, _ in reported[name]]
-        said = ", ".join(f"{release.label} (works)" if works else release.label for release, works in reported[name])
-        lines.append(f"{name} = {_around(releases, listed[name])}  # reported: {said}")
+    for each in axes:
+        said = {r.label: f"{r.label} (works)" for r in each.good} | {r.label: r.label for r in each.bad}
+        lines.append(f"{each.name} = {_around(each.reported, each.releases)}  # reported: {', '.join(said.values())}")
     return "\n".join(lines) + "\n", notes
-
-
-def _reported(name: str, mention: Mention, releases: Sequence[Release], notes: list[str]) -> list[tuple[Release, bool]]:
-    if not releases:
-        notes.append(f"ignored `{name}`: the index has no such package")
-        return []
-    labels, found = [release.label for release in releases], []
-    for text, works in mention.versions.items():
-        label = _meant(text, labels)
-        if label is None:
-            notes.append(f"ignored `{name} {text}`: the index has no such release")
-            continue
-        if label not in (text, f"{text}.0"):
-            notes.append(f"guessed that `{name} {text}` means {label}")
-        found.append((releases[labels.index(label)], works))
-    return found
-
-
-def _meant(text: str, labels: list[str]) -> str | None:
-    try:
-        for spelling in (text, text.partition("+")[0]):
-            if indexes := matching([spelling], labels):
-                return labels[indexes[-1]]
-    except InvalidVersion:
-        pass
-    # A slip of the fingers keeps the characters; anything looser would be a different release.
-    slips = [label for label in labels if sorted(label.replace(".", "")) == sorted(text.replace(".", ""))]
-    return next(iter(difflib.get_close_matches(text, slips, 1, 0.75)), None)
 
 
 def _around(reported: Sequence[Release], releases: Sequence[Release]) -> str:

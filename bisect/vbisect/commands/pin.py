@@ -22,6 +22,7 @@ from vbisect.model.outcome import PASS
 from vbisect.model.requirement import parsed
 from vbisect.planning.exposure import Exposure, exposure_of
 from vbisect.planning.planner import Planner
+from vbisect.probe import Probe
 from vbisect.runner import Runner
 from vbisect.search.advice import MOST_ALTERNATIVES
 from vbisect.search.grid import Cell, Mask
@@ -57,6 +58,14 @@ def pin_command(
             yield dataclasses.replace(pinned, trouble=edited)
         else:
             yield dataclasses.replace(pinned, file=applied(pinned.file, exposure.file, edited, write=write))
+
+
+def tested_today(probe: Probe, found: Searched) -> Pinned:
+    """Each piece of advice with the newest releases that it allows. With no file, nobody gets the lowest."""
+    wheels = dict.fromkeys(found.plan.interpreters, ())
+    tester = Tester(probe, found.plan, found.search, Needs(), wheels, tries_lowest=False)
+    pinned = _advise(tester, found, None, found.plan.terrain.grid.everything, check=False)
+    return pinned if pinned.advice else dataclasses.replace(pinned, tested=False)
 
 
 def _failing_only_by_inference(search: Search, allowed: Mask) -> Cell | None:

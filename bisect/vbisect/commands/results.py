@@ -10,8 +10,10 @@ from vbisect.inquiry.matrix_search import Searched
 from vbisect.inquiry.trials import Pins
 from vbisect.judges.observation import Observation, alike
 from vbisect.model.findings import Bound, Culprit, FileReview, Trial, Verdict
+from vbisect.model.interpreter import Interpreter
 from vbisect.model.outcome import Outcome
 from vbisect.model.repro import Repro
+from vbisect.model.symptom import Draft
 from vbisect.planning.plan import Plan
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell
@@ -86,4 +88,21 @@ class Hunted:
         return good.outcome.failed and bad.outcome.failed and not alike(good, bad)
 
 
-Result = Plan | Searched | Shown | Pinned | Verified | Blamed | Hunted | Bounded
+@dataclass(frozen=True)
+class Triaged:
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    folder: str = ""
+    matrix: str = ""  # its text
+    draft: Draft | None = None
+    others: int = 0  # drafts beside it in the folder
+    python: Interpreter | None = None
+    pinned: Pinned | None = None
+    seen: Observation | None = None  # the reported failure
+    culprits: tuple[Culprit, ...] = ()
+    newest: Trial | None = None
+    persists: bool = False  # in the newest
+    trouble: str = ""
+
+
+Result = Triaged | Plan | Searched | Shown | Pinned | Verified | Blamed | Hunted | Bounded

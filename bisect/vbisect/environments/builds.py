@@ -14,7 +14,7 @@ from vbisect.model.environment import BuildSettings, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.request import Request, cutoff_for
-from vbisect.model.requirement import parsed
+from vbisect.model.requirement import is_plain
 from vbisect.redaction import anonymize
 from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.processes import Finished
@@ -112,7 +112,7 @@ class Builder:
                 for found in _WANTED.findall(result.output)
                 for text in re.findall("`(.+?)`", found[0]) or [found[1]]
             ]
-            if not result.status or not (new := [text for text in asked if _is_plain(text) and text not in wanted]):
+            if not result.status or not (new := [text for text in asked if is_plain(text) and text not in wanted]):
                 break
             wanted += new
             found = backend.resolve(Era(era.request.adding(wanted), self._catalog, self._settings.policy), self)
@@ -131,11 +131,3 @@ def build_jail(python: Interpreter, scratch: Path, tree: Path, readable: Sequenc
     borrowed = tree / ".git/objects/info/alternates"
     history = borrowed.read_text(encoding="utf-8").splitlines() if borrowed.exists() else []
     return Jail([*program_folders(python.path), *history, *readable], [scratch])
-
-
-def _is_plain(text: str) -> bool:
-    """A confined build may ask for a package of the index, but for no URL."""
-    try:
-        return not parsed(text).url
-    except ValueError:
-        return False

@@ -47,6 +47,14 @@ def gather(store: Path, root: Path, compiled: Iterable[str]) -> None:
                 os.link(root / path, home / _name(root, path))
 
 
+def uncompiled(modules: Iterable[str], site: str, manifest: Manifest) -> list[str]:
+    """The sources of those modules that have no bytecode. `site` is a path within the environment."""
+    done = {source_of(path) for path in manifest if path.endswith(".pyc")}
+    stems = (os.path.join(site, *module.split(".")) for module in modules)
+    sources = (path for stem in stems for path in (f"{stem}.py", os.path.join(stem, "__init__.py")))
+    return sorted(path for path in sources if path in manifest and path not in done)
+
+
 def source_of(path: str) -> str:
     """The module that a file is plain bytecode of, if any."""
     folder, _, name = path.rpartition(os.sep)

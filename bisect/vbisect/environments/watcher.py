@@ -5,7 +5,8 @@ It must work on Python 2.7 too, import next to nothing, and never raise. Each no
 p a Python started, r read, w written, l listed, g globbed, e asked to exist, s asked its size or time,
 i looked for as a module, x executed, a an argument of that, v a variable, u a module under test was used,
 o where one came from, if not from the cell, m the message or t the traceback with which a process ended,
-c the CPU seconds that it spent on starting and importing, T a test's outcome.
+c the CPU seconds that it spent on starting and importing, T a test's outcome,
+b a module that was imported where its bytecode cannot be kept.
 """
 
 import os
@@ -28,6 +29,7 @@ open_file, write, close, getcwd, frame = os.open, os.write, os.close, os.getcwd,
 isabs, join, encode = os.path.isabs, os.path.join, getattr(os, "fsencode", str)
 decode = getattr(os, "fsdecode", str)
 cpu_time = getattr(time, "process_time", None) or time.clock
+READ_ONLY = not os.access(sys.prefix, os.W_OK)
 subjects, noted, exits = [], set(), []
 startup = [cpu_time(), cpu_time()]  # the CPU time spent on it so far, and when that was last added to
 
@@ -153,6 +155,8 @@ class Finder(object):
     def find_spec(self, name, path=None, target=None):
         try:
             count_import_time()
+            if READ_ONLY:
+                note("b", name)
             for folder in sys.path if path is None else path:
                 note_path("i", join(folder, name.rpartition(".")[2]))
             if name.partition(".")[0] in subjects:

@@ -1,88 +1,105 @@
-"""Packages, versions and the Python, picked out of a pasted bug report."""
+"""A pasted bug report: its packages and versions, what it describes, and the makings of a repro."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 
-_NAME = r"[A-Za-z][\w.-]{0,60}"
-_VERSION = r"v?\d{1,9}\.\d[\w.+]{0,30}"
-_VERSIONS = rf"{_VERSION}(?:(?: ?/ ?|, ?| and | or ){_VERSION}){{0,20}}"
-# A row of `pip freeze`, `pip list` or `conda list`: a listing says what is installed, not what is suspect.
-_ROW = re.compile(
-    rf"^[ \t>*|`-]{{0,9}}({_NAME})(?:==|=|[ \t|:]{{1,99}})({_VERSIONS})(?:[=\s|`]{{1,99}}[\w.-]+){{0,2}}[ \t|`]*$"
-)
-_COLUMNS = re.compile(r"==?|[ \t]{2}|\t|\||:")
-_IN_PROSE = re.compile(
-    rf"(?<![\w./\\-])({_NAME}?)(?:\.__version__)?[`*'\"]{{0,2}}"
-    rf"(?: ?==? ?|[- ]|: {{1,9}}| \(| version:? | version is | is )[`*'\"]{{0,2}}({_VERSIONS})",
-    re.IGNORECASE,
-)
-_PIP_SHOW = re.compile(rf"^Name: ({_NAME})\nVersion: ", re.MULTILINE)
-_PYTHON = r"([23]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
-_PYTHON_STATED = re.compile(
-    rf"(?i)(?<![\w/\\.])c?python(?:[ _]?version|[ _]info\W{{0,30}}version| is)?[\s:='\",`*|v]{{0,99}}{_PYTHON}"
-)
-_PYTHON_IN_PATH = re.compile(r"(?i)[/\\](?:python|Versions/)([23])\.?(\d{1,2})[/\\]")
-_WORKS = re.compile(
-    r"(?i)\b(fine|works?|worked|working|ok|okay|pass(es|ed)?|good|fixed|fixes|no (problem|issue|error)s?)\b"
-)
-_NEGATED = re.compile(r"(?i)\b(not|no longer|stopped|never)\b|n't")
-# Words that stand before a version number without naming a package. The index is never asked about them.
-_NOT_PACKAGES = frozenset(
-    """
-    a about after against all also an and any are around as at be because been before below between both build built
-    but by commit cpu date downgrade downgraded downgrading either error except expected fails for from got gpu had
-    has have i if in install installed into is it its just kernel latest like line loss mhz model my new newer not
-    now of old older on only opset or os over ram release running says score see since tag than that the then this
-    time to took tried under until up update updated upgrade upgraded upgrading use used using v value ver version
-    versions vs was were when while with works
-    android anaconda apple bazel catalina centos chrome clang cmake compiler conda cpython cuda cudnn darwin debian
-    driver fedora firefox gcc glibc ios java linux llvm mac macos macosx mojave monterey msvc node nvidia osx py python
-    python2 python3 rhel rocm safari sonoma ubuntu ventura win windows wsl x xcode
-    """.split()  # noqa: SIM905
-)
+from vbisect.extraction import names
+from vbisect.extraction.document import Document, read_document
+from vbisect.extraction.material import Material, material_of
+from vbisect.extraction.symptoms import symptom_of
+from vbisect.extraction.versions import Claim, claims_in, is_row, python_in
+from vbisect.extraction.vocabulary import may_be_package
+from vbisect.model.modules import PACKAGES, package_of
+from vbisect.model.symptom import Symptom
+
+_MOST_VERSIONS = 12  # of one package
 
 
 @dataclass
 class Mention:
-    versions: dict[str, bool] = field(default_factory=dict)  # and whether the report says that each works
-    listed: bool = False
-    discussed: bool = False  # named in the prose or in a traceback
+    claims: list[Claim] = field(default_factory=list)
+    discussed: bool = False  # named in the prose, in code or in a traceback
+    is_used: bool = False  # by its code, its commands or its tracebacks
+    weight: int = 0  # as a suspect, versions apart
+
+    @property
+    def versions(self) -> dict[str, bool]:
+        """And whether the report says that each works."""
+        return {
+            claim.version: any(c.mood == "good" for c in self.claims if c.version == claim.version)
+            for claim in self.claims
+        }
 
 
 @dataclass
 class BugReport:
     python: str = ""
     packages: dict[str, Mention] = field(default_factory=dict)
+    bare: list[Claim] = field(default_factory=list)  # versions with no name beside them
+    symptom: Symptom = field(default_factory=Symptom)
+    material: Material = field(default_factory=Material)
+    plugins: list[str] = field(default_factory=list)
+    extras: dict[str, str] = field(default_factory=dict)  # by what it installs, as in "[socks]"
+    builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
+    pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
 
 def read_bug_report(text: str) -> BugReport:
-    report, prose = BugReport(), []
-    if stated := _PYTHON_STATED.search(text):
-        report.python = stated[1]
-    elif in_path := _PYTHON_IN_PATH.search(text):
-        report.python = f"{in_path[1]}.{in_path[2]}"
+    document = read_document(text)
+    lines, title = document.lines, _words(document.title)
+    imports, frames, extras = names.imported(lines), names.in_tracebacks(lines), names.installed(lines)
+    plugins, tools = names.plugins(document.prose), [name for name in names.TOOLS if name in _words(document.prose)]
+    claims = list(dict.fromkeys(claims_in(document, {*imports, *frames, *extras, *plugins, *tools})))
+    material = material_of(document, {*imports, *frames, *extras, *names.TOOLS, *(claim.name for claim in claims)})
+    symptom = symptom_of(document, has_values=material.has_values)
+    blamed = names.in_errors(error.message for error in symptom.errors)
+    weights = Counter[str]()
+    for found, weight in (
+        (imports, 3),
+        (material.programs, 4),
+        (frames, 2),
+        (frames[:1], 1),
+        (blamed, 1),
+        (extras, 1),
+        (plugins, 1),
+        (tools, 1),
+    ):
+        weights.update(dict.fromkeys(found, weight))
 
-    def note(name: str, versions: str, *, listed: bool, works: bool = False) -> None:
-        name = canonicalize_name(name).strip("-")
-        if name not in _NOT_PACKAGES:
-            mention = report.packages.setdefault(name, Mention())
-            mention.listed |= listed
-            for version in re.findall(_VERSION, versions):
-                mention.versions.setdefault(version.lstrip("v").rstrip("._+"), works)
-
-    for line in _PIP_SHOW.sub(r"\1==", text).splitlines():
-        if (row := _ROW.match(line[:500])) and _COLUMNS.search(line):
-            note(row[1], row[2], listed=True)
-            continue
-        prose.append(line)
-        for clause in re.split(r"[.!?;] |\b(?:but|while|whereas|however)\b|, (?!v?\d)", line):
-            works = bool(_WORKS.search(clause)) and not _NEGATED.search(clause)
-            for name, versions in _IN_PROSE.findall(clause):
-                note(name, versions, listed=False, works=works)
-
-    words = {canonicalize_name(word) for word in re.findall(r"[\w-]+", " ".join(prose))}
-    for name, mention in report.packages.items():
-        mention.discussed = name in words
+    report = BugReport(
+        python_in(document), {}, [], symptom, material, plugins, extras, pointed_to=[*dict.fromkeys(blamed + frames)]
+    )
+    for claim in claims:
+        held = report.packages.setdefault(claim.name, Mention()).claims if claim.name else report.bare
+        held += [claim] if len(held) < _MOST_VERSIONS else []
+    prose = _words(" ".join(line for line in document.prose.split("\n") if not is_row(line)))
+    for name in [*report.packages, *weights] or _repositories(text):
+        mention = report.packages.setdefault(name, Mention())
+        mention.is_used = bool(weights[name])
+        mention.discussed = name in prose or mention.is_used or not mention.claims
+        mention.weight = weights[name] + 4 * (name in title) + (name in prose)
+    if "install" in symptom.complaints:
+        report.builds = _builds(document, extras)
     return report
+
+
+def _words(text: str) -> set[str]:
+    words = {canonicalize_name(word) for word in re.findall(r"[\w-]+", text)}
+    return words | {package_of(word) for word in re.findall(r"\w+", text) if word in PACKAGES}
+
+
+def _repositories(text: str) -> list[str]:
+    """A report in a project's own tracker may never name it, but for a link."""
+    return [canonicalize_name(name) for name in re.findall(rf"github\.com/[\w-]{{1,40}}/({names.NAME})/", text)[:1]]
+
+
+def _builds(document: Document, asked: dict[str, str]) -> dict[str, str]:
+    spoken = re.findall(
+        rf"(?i)\b(?:install(?:ing)?|build(?:ing)?|installation of) [`'\"]?({names.NAME})", document.title
+    )
+    found = dict.fromkeys([*asked, *filter(may_be_package, map(canonicalize_name, spoken))], "")
+    logged = names.built(document.lines)
+    return {**logged, **found, **logged}

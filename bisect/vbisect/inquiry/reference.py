@@ -47,7 +47,7 @@ def against(probe: Probe, matrix: Matrix, target: Target) -> Probe | None:
     assert seen.environment
     seen = probe.judge(seen.environment, seen.runs[:kept])
     if matrix.compare == "output":
-        return probe.judging(Output(probe.judge, seen))
+        return probe.judging(Output(probe.judge, seen, matrix.match))
     judge = Measure(probe.judge, matrix.compare, seen, matrix.tolerance)
     if matrix.compare == "memory":
         return probe.judging(judge)

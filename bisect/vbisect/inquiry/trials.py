@@ -44,6 +44,7 @@ class Tester:
     search: Search
     file: Needs
     wheels: Mapping[Interpreter, Sequence[Wheel]]  # of the file's own sources
+    tries_lowest: bool = True
     record: dict[tuple[Pins, str], Trial] = field(default_factory=dict, init=False)
     failures: list[Observation] = field(default_factory=list, init=False)
 
@@ -103,7 +104,7 @@ class Tester:
         for python in self.pythons:
             newest = self.observe(python, pins)
             yield Attempt(python, None, newest)
-            for name in self.plan.releases:
+            for name in self.plan.releases if self.tries_lowest else ():
                 for label in self._from_lowest(name, python, pins)[:_MOST_HOLES]:
                     if label == newest.packages.get(name):
                         break

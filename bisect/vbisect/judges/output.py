@@ -29,8 +29,9 @@ def versions_of(environment: Environment) -> dict[str, str]:
 
 
 class Output:
-    def __init__(self, plain: Judge, reference: Observation) -> None:
+    def __init__(self, plain: Judge, reference: Observation, match: str = "") -> None:
         assert reference.environment
+        self._match = match
         self._plain, versions = plain, versions_of(reference.environment)
         texts = [output_of(run) for run, outcome in zip(reference.runs, reference.outcomes) if outcome.passed]
         self._noise = Noise(texts, versions)
@@ -70,7 +71,8 @@ class Output:
         failure = Outcome("fail", f"{message} #{fingerprint(text)[:6]}")
         outcomes = tuple(failure if texts.get(run) in others else own for run, own in zip(runs, seen.outcomes))
         reading = Reading(self.basis, _value(text), message=message, diff=diff, settled=len(texts) > 1)
-        return dataclasses.replace(seen, outcomes=outcomes, sought=True, reading=reading)
+        sought = any(re.search(self._match, each, re.MULTILINE) for each in (failure.signature, text))
+        return dataclasses.replace(seen, outcomes=outcomes, sought=sought or seen.sought, reading=reading)
 
 
 def short_diff(before: str, after: str) -> str:

@@ -154,6 +154,19 @@ class FileReview(Record, frozen=True):
     written: bool = False
 
 
+class Triage(Record, frozen=True):
+    """What became of a bug report. `seen` is its failure, as it showed here with the versions `seen_with`."""
+
+    seen: str = ""
+    seen_with: dict[str, str] = {}
+    mends: tuple[str, ...] = ()
+    folder: str = ""
+    matrix: str = ""
+    other_drafts: int = 0
+    newest: Trial | None = None
+    persists: bool = False
+
+
 class Stats(Record, frozen=True):
     """`runs` counts executions of the repro in this call; `reused`, stored ones that it drew on."""
 
@@ -206,6 +219,7 @@ class Findings(Record, frozen=True):
     sides: dict[str, str] = {}
     invocation: str = ""
     script: str = ""
+    triage: Triage | None = None
 
 
 def change_between(before: Outcome, after: Outcome) -> Change:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -103,6 +104,11 @@ class Release(msgspec.Struct, frozen=True, dict=True):
 
     def __str__(self) -> str:
         return f"{self.name} {self.label}"
+
+
+def newest_of(releases: Iterable[Release]) -> Release:
+    """What a plain install aims at."""
+    return max(releases, key=lambda release: (not release.version.is_prerelease, not release.yanked, release.version))
 
 
 class Declared(msgspec.Struct, frozen=True):

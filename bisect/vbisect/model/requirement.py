@@ -51,3 +51,11 @@ def pins_of(versions: Mapping[str, str]) -> tuple[str, ...]:
 
 def without(names: Collection[str], texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(text for text in texts if parsed(text).name not in names)
+
+
+def is_plain(text: str) -> bool:
+    """Whether it is a requirement on a package of the index, and on no URL."""
+    try:
+        return not parsed(text).url
+    except ValueError:
+        return False

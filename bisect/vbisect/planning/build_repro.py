@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from vbisect.model.repro import Repro
+from vbisect.model.requirement import is_plain
+from vbisect.model.symptom import Draft
 
 _DEFAULT_TOOLS = ["setuptools>=40.8.0"]
 # It does what an installer does (PEP 517), and runs on Python 2.7 too.
@@ -39,12 +41,24 @@ class Recipe(NamedTuple):
 def recipe_for(archive: Path, label: str, model: Repro) -> Recipe:
     system = _build_system(archive)
     path = os.path.relpath(archive)
-    backend = [system.get("build-backend", "setuptools.build_meta:__legacy__"), *system.get("backend-path", ())]
     bare = replace(model, script=None, nearby=(), inputs=(path,), compare=None, title=f"build {label}")
     asking, building = (
-        replace(bare, command=("python", "-c", _SCRIPT, path, hook, *backend)) for hook in ("ask", "build")
+        replace(bare, command=("python", "-c", _SCRIPT, path, hook, *_backend(system))) for hook in ("ask", "build")
     )
     return Recipe(tuple(system.get("requires", _DEFAULT_TOOLS)), asking, building)
+
+
+def draft_for(archive: Path, label: str) -> Draft:
+    """The release is a stranger's, so it may ask for packages of the index, but for no URL."""
+    system = _build_system(archive)
+    arguments = [archive.name, "build", *_backend(system)]
+    script = f"# Builds {label}, as an installer does.\nimport sys\nsys.argv[1:] = {arguments!r}{_SCRIPT}"
+    tools = tuple(filter(is_plain, map(str, system.get("requires", [*_DEFAULT_TOOLS, "wheel"]))))
+    return Draft(script, tools, (f"it builds {label}, which has no wheel",), archive=str(archive))
+
+
+def _backend(system: Any) -> list[str]:
+    return [system.get("build-backend", "setuptools.build_meta:__legacy__"), *system.get("backend-path", ())]
 
 
 def asked_for(output: str) -> list[str]:

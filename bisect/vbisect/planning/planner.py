@@ -22,11 +22,13 @@ from vbisect.planning.sources import Sources
 from vbisect.search.conflicts import DeclaringAxis, conflicts
 from vbisect.search.grid import Cell, Mask
 from vbisect.search.terrain import Terrain
+from vbisect.system.cache import Cache
 from vbisect.system.threads import parallel
 
 
 class Planner:
-    def __init__(self, packages: Packages, pythons: Pythons, sources: Sources) -> None:
+    def __init__(self, packages: Packages, pythons: Pythons, sources: Sources, cache: Cache) -> None:
+        self.cache = cache
         self.packages, self.catalog, self.pythons, self.sources = packages, packages.catalog, pythons, sources
 
     def plan(self, matrix: Matrix, repro: Repro | None = None, held: Environment | None = None) -> Plan:

@@ -14,7 +14,7 @@ from vbisect.machine import Worker
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import PYTHON, Matrix
-from vbisect.model.release import Release
+from vbisect.model.release import BuildPolicy, Release
 from vbisect.model.repro import Repro
 from vbisect.model.requirement import allows, parsed
 from vbisect.system.cache import Cache
@@ -57,6 +57,16 @@ class Pythons:
         (python,) = self.find(matrix, [releases], None, notes, day).values()
         assert python
         return python
+
+    def at_hand(self, version: str) -> Interpreter | None:
+        return self._worker.find_python(version)
+
+    def nearest_for(self, releases: Sequence[Release], wanted: Interpreter, policy: BuildPolicy) -> Interpreter | None:
+        """Of those here on which they all install."""
+        fitting = (p for p in [wanted, *self._worker.pythons()] if all(r.fit(p, policy).file for r in releases))
+        return min(
+            fitting, key=lambda p: (p.series[0] != wanted.series[0], abs(p.series[1] - wanted.series[1])), default=None
+        )
 
     def oldest(self, matrix: Matrix) -> Interpreter:
         """Of those here that a project allows; where it does not say, from 3.9 on."""

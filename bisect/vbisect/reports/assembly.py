@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from vbisect.commands.results import Blamed, Bounded, Hunted, Pinned, Result, Shown, Verified
+from vbisect.commands.results import Blamed, Bounded, Hunted, Pinned, Result, Shown, Triaged, Verified
 from vbisect.inquiry.attribution import Attribution
 from vbisect.inquiry.boundaries import boundary_of
 from vbisect.inquiry.causes import Cause
@@ -17,7 +17,7 @@ from vbisect.inquiry.grid_search import Search
 from vbisect.inquiry.matrix_search import Searched
 from vbisect.judges.cautions import comparison_remarks
 from vbisect.judges.observation import Observation, basis_of
-from vbisect.model.findings import SCHEMA, Boundary, Comparison, Culprit, Findings, Stats, Verification
+from vbisect.model.findings import SCHEMA, Boundary, Comparison, Culprit, Findings, Stats, Triage, Verification
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import PYTHON
 from vbisect.model.repro import Repro
@@ -37,6 +37,7 @@ _LOCAL_FLAGS = dict.fromkeys(
         "-o",
         "--output",
         "--format",
+        "--into",
         "--cache-dir",
         "--cache-size",
         "-j",
@@ -70,6 +71,7 @@ def assemble(result: Result, ending: Ending) -> Findings:
     fields["inconclusive"] = anonymize(fields["inconclusive"])
     if ending.stopped:  # it may not have been narrowed
         fields |= {"advice": (), "advice_tested": False, "build_constraints": ()}
+        fields |= {"culprits": ()} if isinstance(result, Triaged) else {}
     if ending.stopped == "interrupted":
         fields |= {"complete": False, "inconclusive": "", "interrupted": True}
     elif ending.stopped:
@@ -135,6 +137,8 @@ def _fields(result: Result) -> Fields:
             verification = _verification(result) if result.afters else None
             own = {"verification": verification, "inconclusive": result.trouble}
             return _of_search(result.searched) | own | {"job": "verify"}
+        case Triaged():
+            return _of_triage(result) | {"job": "triage"}
         case Shown():
             return _of_cell(result) | {"job": "show"}
         case Blamed():
@@ -182,6 +186,38 @@ def _of_search(found: Searched) -> Fields:
         "indifferent": _indifferent(search, found.boundaries),
         "untried": _untried(search),
         "links": found.links,
+    }
+
+
+def _of_triage(triaged: Triaged) -> Fields:
+    draft, seen, python = triaged.draft, triaged.seen, triaged.python
+    fields: Fields = {"axes": {}, "cells": (), "notes": [], "warnings": [], "complete": False}
+    if python:
+        fields |= {"platform": python.platform, "pythons": (python.version,)}
+    if triaged.pinned:
+        fields |= _fields(triaged.pinned) | {"next_steps": ()}
+        fields["warnings"] += filter(None, [triaged.pinned.trouble])
+        is_done = triaged.pinned.searched.next_steps and len(triaged.culprits) == 1
+        fields["next_steps"] = triaged.pinned.searched.next_steps if is_done and not triaged.trouble else ()
+    if draft and draft.archive:
+        fields |= {"build_constraints": next(iter(fields.pop("advice", ())), ()), "advice_tested": False, "trials": ()}
+    record = Triage(
+        seen=seen.message if seen else "",
+        seen_with={name: seen.packages[name] for name in fields["axes"]} if seen else {},
+        mends=draft.mends if draft else (),
+        folder=anonymize(triaged.folder),
+        matrix=anonymize(triaged.matrix),
+        other_drafts=triaged.others,
+        newest=triaged.newest,
+        persists=triaged.persists,
+    )
+    return fields | {
+        "triage": record,
+        "script": anonymize(draft.script) if draft and len(draft.script) <= 5 * _LONGEST_SCRIPT else "",
+        "culprits": triaged.culprits,
+        "notes": [*triaged.notes, *fields["notes"]],
+        "warnings": [*triaged.warnings, *fields["warnings"]],
+        "inconclusive": triaged.trouble,
     }
 
 

@@ -7,11 +7,12 @@ import msgspec
 
 from vbisect.model.findings import Findings
 from vbisect.reports.chart import chart_of, figure, ratio
-from vbisect.reports.story import Story
+from vbisect.reports.triage_story import story_of
 
 
 def render_html(findings: Findings) -> str:
-    story = Story(findings)
+    story = story_of(findings)
+    findings = story.findings
     # Most cells of a large grid are inferred and alike, so each kind is spelt out once.
     kinds: dict[tuple[object, ...], int] = {}
     codes = [kinds.setdefault((c.behaviour, c.reason, c.forced), len(kinds)) for c in findings.cells]

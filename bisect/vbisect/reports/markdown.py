@@ -8,6 +8,7 @@ from vbisect.reports.chart import chart_of
 from vbisect.reports.folding import Folded, foldings
 from vbisect.reports.notation import combination, only_if, printable
 from vbisect.reports.story import Statement, Story
+from vbisect.reports.triage_story import story_of
 
 GITHUB_LIMIT = 65_536
 _ROOM = GITHUB_LIMIT - 5_000  # for the user's own words
@@ -17,7 +18,7 @@ _OUTPUT_LINES = 30
 
 
 def render_markdown(findings: Findings) -> str:
-    story = Story(findings)
+    story = story_of(findings)
     answer = _bullets(each for each in story.answer(describing=True) if each.label != "Next")
     head = ["<!-- vbisect report -->", f"### {_text(story.title)}", answer]
     if findings.file and findings.file.diff:
@@ -28,7 +29,10 @@ def render_markdown(findings: Findings) -> str:
         head.append(_table([[chart.title, "best run", "to the reference", "outcome"], *figures]))
     if rows := story.comparison():
         head.append(_table(rows))
-    head += [*_grid(story), _bullets(story.failures()), _bullets([*story.scope(), *story.caveats()])]
+    rest = [_bullets(story.failures()), _bullets([*story.scope(), *story.caveats()])]
+    if findings.triage and findings.culprits:  # the failure is told above, and a comment should be short
+        rest = [_folded("Failures and notes", rest)]
+    head += [*_grid(story), *rest]
     head += [" · ".join(f"[{_text(label)}](<{url}>)" for label, url in story.links())]
     text = "\n\n".join(filter(None, head))
     if len(text) > _ROOM:
@@ -70,18 +74,15 @@ def _rows(story: Story, folded: Folded) -> list[list[str]]:
 
 def _details(story: Story) -> Iterator[str]:
     findings = story.findings
-    again = [
-        _fenced(text, kind)
-        for text, kind in ((findings.invocation, "sh"), (findings.script.rstrip(), "python"))
-        if text
-    ]
+    texts = {"sh": findings.invocation, "toml": findings.triage and findings.triage.matrix, "python": findings.script}
+    again = [_fenced(text.rstrip(), kind) for kind, text in texts.items() if text]
     tests = {f"{each.name} {each.after}": each.tests for each in findings.culprits} | {
         "set aside": findings.already_failing
     }
     lists = "\n".join(f"{name}: {node}" for name, nodes in tests.items() for node in nodes[:_OUTPUT_LINES])
     for summary, parts in (("To get this again", again), ("Tests", [_fenced(lists, "text")] if lists else [])):
         if parts:
-            yield f"<details><summary>{summary}</summary>\n\n" + "\n\n".join(parts) + "\n\n</details>"
+            yield _folded(summary, parts)
     for cell in story.exhibits():
         assert cell.detail
         parts = [_fenced(cell.detail.command, "sh")] if cell.detail.command else []
@@ -89,7 +90,11 @@ def _details(story: Story) -> Iterator[str]:
             lines = [line[:200] for line in cell.detail.output.splitlines()]
             output = lines if len(lines) <= _OUTPUT_LINES else ["...", *lines[-_OUTPUT_LINES:]]
             parts += [_fenced("\n".join(body), "text") for body in (output, cell.detail.native_frames) if body]
-        yield f"<details><summary>{_summary(story, cell)}</summary>\n\n" + "\n\n".join(parts) + "\n\n</details>"
+        yield _folded(_summary(story, cell), parts)
+
+
+def _folded(summary: str, parts: Iterable[str]) -> str:
+    return f"<details><summary>{summary}</summary>\n\n" + "\n\n".join(filter(None, parts)) + "\n\n</details>"
 
 
 def _summary(story: Story, cell: CellResult) -> str:

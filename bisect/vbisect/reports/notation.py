@@ -75,7 +75,11 @@ def only_if(condition: object, text: str) -> str:
 
 def short(version: str) -> str:
     """A commit's hash is cut to its usual length."""
-    return version[:10] if re.fullmatch("[0-9a-f]{40,64}", version) else version
+    return version[:10] if is_commit(version) else version
+
+
+def is_commit(version: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{40,64}", version))
 
 
 def printable(text: str) -> str:

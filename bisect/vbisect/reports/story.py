@@ -166,6 +166,13 @@ class Story(Notation):
             yield Statement("Cause" if diagnosis.tested else "Perhaps", diagnosis.cause)
             tested = only_if(diagnosis.tested, " (tested: a cell passes with it)")
             yield Statement("Try", diagnosis.remedy + tested, (diagnosis.remedy,) if "=" in diagnosis.remedy else ())
+        yield from self.remedies()
+        yield from self._file()
+        yield from self._verdict()
+        yield from self.ending()
+
+    def remedies(self) -> Iterator[Statement]:
+        findings = self.findings
         yield from self._advice()
         if constraints := findings.build_constraints:
             yield Statement(
@@ -180,14 +187,19 @@ class Story(Notation):
             )
             yield Statement("", "put it in a file for {} or {}; or in {} of [tool.uv]".format(*uses), uses)
         yield from (Statement("Next", command, (command,)) for command in findings.next_steps)
-        yield from self._file()
-        yield from self._verdict()
+
+    def ending(self) -> Iterator[Statement]:
+        findings = self.findings
         if findings.interrupted:
             yield Statement("Stopped", "interrupted; the same command resumes")
         elif findings.inconclusive:
             yield Statement("No answer", findings.inconclusive)
         elif not findings.complete:
             yield Statement("Partial", "the audit stopped at its limit; narrow the ranges, or use --all")
+
+    def files(self) -> Iterator[Statement]:
+        """What was left on this machine, which is nothing to share."""
+        yield from ()
 
     def reference(self) -> Iterator[Statement]:
         findings = self.findings
@@ -285,7 +297,7 @@ class Story(Notation):
             text += f"; confidence {min(boundary.confidence, 0.999):.1%}"
         return Statement(boundary.change.capitalize(), text)
 
-    def _culprit(self, culprit: Culprit) -> Statement:
+    def _culprit(self, culprit: Culprit, *, tells_newest: bool = True) -> Statement:
         if culprit.change:
             commit, failure = culprit.after or "", f"; {culprit.signature}"
             text = f"at {commit} of {culprit.released}, {culprit.summary}{failure}"
@@ -301,8 +313,9 @@ class Story(Notation):
         if culprit.candidates:
             text += f"; or {_few(culprit.candidates)}, which could not be judged"
         if culprit.recovers:
-            text += f"; it works again from {culprit.recovers}"
-        elif culprit.name in self.findings.axes and self.findings.complete:
+            is_yanked = culprit.recovers in self.findings.yanked.get(culprit.name, ())
+            text += f"; it works again from {culprit.recovers}{only_if(is_yanked, ', which is yanked')}"
+        elif tells_newest and culprit.name in self.findings.axes and self.findings.complete:
             tried = [cell for cell in self.observed if cell.runs]
             newest = max(
                 (c.versions[culprit.name] for c in tried), key=self.findings.axes[culprit.name].index, default=""

@@ -14,12 +14,13 @@ from vbisect.reports.chart import Chart, chart_of
 from vbisect.reports.folding import Block, Folded, foldings
 from vbisect.reports.notation import printable
 from vbisect.reports.story import Statement, Story
+from vbisect.reports.triage_story import story_of
 
 _STYLES = {"pass": "green", "fail": "red", "crash": "magenta", "timeout": "yellow"}
 _LABEL_STYLES = {
     "Breaks": "bold red", "Recovers": "bold green", "Changes": "bold yellow",
     "Build": "bold cyan", "False": "bold red",
-    "Pin": "bold cyan", "Verdict": "bold cyan", "Culprit": "bold red",
+    "Pin": "bold cyan", "Verdict": "bold cyan", "Culprit": "bold red", "Fixed": "bold green",
     "Warning": "yellow", "No answer": "bold yellow", "Stopped": "bold yellow",
 }  # fmt: skip
 _MARKS = {"conflict": "x", "uninstallable": "#", "excluded": "-", "skip": "~", "unknown": "?"}
@@ -29,7 +30,8 @@ _LABEL_WIDTH = 10
 
 
 def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False) -> str:
-    story = Story(findings)
+    story = story_of(findings)
+    findings = story.findings
     compared = [[plain(text, "" if rank else "bold") for text in row] for rank, row in enumerate(story.comparison())]
     sections = [
         _heading(story, width),
@@ -39,7 +41,7 @@ def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False
         _aligned(compared),
         list(statements(story.failures(), width, label_width=2)),
         *([plain(heading, "bold"), *diff_lines(text)] for heading, text in story.diffs()),
-        list(statements([*story.scope(), *story.answer()], width)),
+        list(statements([*story.scope(), *story.answer(), *story.files()], width)),
         diff_lines(findings.file.diff if findings.file else ""),
     ]
     return paint([line for section in sections if section for line in (Text(), *section)][1:], colour=colour)

@@ -10,6 +10,7 @@ import signal
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -33,10 +34,15 @@ _MOST_FILES = 200
 _FULL, _NEARLY_FULL = 1 << 20, 64 << 20
 
 
-def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) -> tuple[Run, set[str]]:
-    """Also returns the user's folders from which it imported what is under test."""
+class Executed(NamedTuple):
+    run: Run
+    checkouts: set[str]  # the user's folders from which it imported what is under test
+    modules: set[str]  # that it imported in the sandbox
+
+
+def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) -> Executed:
     if launch.argv is None:
-        return Run(127, 0, repro.timeout, stopped="missing"), set()
+        return Executed(Run(127, 0, repro.timeout, stopped="missing"), set(), set())
     variables = launch.variables
     tracer, disks = Tracer(repro, launch, facts), [launch.stage.root, variables["TMPDIR"]]
     try:
@@ -81,7 +87,8 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
     origins = [
         (name, launch.stage.outside(os.path.normpath(origin))) for name, origin in tracer.stand_ins(notes).items()
     ]
-    return run, {path.rpartition(os.sep + name.replace(".", os.sep))[0] for name, path in origins if path}
+    checkouts = {path.rpartition(os.sep + name.replace(".", os.sep))[0] for name, path in origins if path}
+    return Executed(run, checkouts, {note[1:] for note in notes if note.startswith("b")})
 
 
 def _head_and_tail(text: str) -> str:

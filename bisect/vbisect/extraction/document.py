@@ -1,0 +1,102 @@
+"""A report's Markdown as its title, its prose and its blocks."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+
+LONGEST_LINE = 2000  # that is read as words; this keeps every pattern linear
+_GH_HEADER = re.compile(r"title:\t(.*)\n(?:[\w-]+:\t.*\n)*--\n")
+_ESCAPES = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f\u200b\ufeff]")
+_LATE_FENCE = re.compile(r"(?m)^([^`\n]*[^`\s>])```[ \t]*$")
+_TAG = re.compile(r"<!--.{0,300}?-->|</?(?:details|summary|pre|code|b|p|br|sub|strong|h\d)\b[^<>]{0,80}>")
+_CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\]")
+_LOOSE_CODE = re.compile(
+    r"import [\w.]+(?: as \w+|(?:, ?[\w.]+)*)\s*$|from [\w.]+ import [\w(*]|>>> |In \[\d+\]: |\$ \w"
+)
+
+
+class Piece(NamedTuple):
+    text: str
+    is_block: bool = False
+    language: str = ""
+    lead: str = ""  # the line of prose before it
+    is_loose: bool = False  # code with no fence, which is among the prose too
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    pieces: tuple[Piece, ...]  # blocks, and the lines of prose between them
+
+    @property
+    def blocks(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.is_block]
+
+    @property
+    def prose(self) -> str:
+        return "\n".join(piece.text for piece in self.pieces if not piece.is_block)
+
+    @property
+    def lines(self) -> list[str]:
+        return [line for piece in self.pieces if not piece.is_loose for line in lines_of(piece.text)]
+
+
+def lines_of(text: str) -> list[str]:
+    return [line[:LONGEST_LINE] for line in text.split("\n")]
+
+
+def read_document(text: str) -> Document:
+    text = _ESCAPES.sub("", text).replace("\xa0", " ")
+    if header := _GH_HEADER.match(text):
+        text = f"# {header[1]}\n{text[header.end() :]}"
+    lines = _LATE_FENCE.sub(r"\1\n```", text).split("\n")
+    # A template's comments have examples in them; but any other HTML would swallow the fences inside it.
+    for token in _parser().parse("\n".join(lines)) if "<!--" in text else ():
+        if token.type == "html_block" and token.map and token.content.lstrip().startswith("<!--"):
+            lines[slice(*token.map)] = [token.content.rpartition("-->")[2].strip()] + [""] * (
+                token.map[1] - token.map[0] - 1
+            )
+    pieces, lead = [], ""
+    for piece in _pieces(lines):
+        pieces.append(piece._replace(lead=lead))
+        lead = lead if piece.is_loose else "" if piece.is_block else piece.text
+    first = pieces[0].text if pieces and not pieces[0].is_block else ""
+    return Document(first.strip("# ")[:300], tuple(pieces))
+
+
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
+
+
+def _pieces(lines: Sequence[str]) -> Iterator[Piece]:
+    start, indented = 0, []
+    for token in _parser().disable("html_block").parse("\n".join(lines)):
+        if token.type == "code_block" and token.map:
+            indented.append((range(*token.map), token.content))
+        elif token.type == "fence" and token.map:
+            yield from _between_fences(lines, range(start, token.map[0]), indented)
+            start, indented, info = token.map[1], [], token.info.strip()
+            if _LOOSE_CODE.match(info):
+                yield Piece(f"{info}\n{token.content}", True)
+            else:
+                yield Piece(token.content, True, info.lower())
+    yield from _between_fences(lines, range(start, len(lines)), indented)
+
+
+def _between_fences(lines: Sequence[str], span: range, indented: Sequence[tuple[range, str]]) -> Iterator[Piece]:
+    blocks, covered = {rows.start: text for rows, text in indented}, {row for rows, _ in indented for row in rows}
+    loose_end = 0
+    for row in span:
+        if row in blocks:
+            yield Piece(blocks[row], True)
+        if row in covered or _CHECKBOX.match(lines[row]):
+            continue
+        if row >= loose_end and _LOOSE_CODE.match(lines[row][:LONGEST_LINE]):
+            loose_end = next((end for end in range(row, span.stop) if lines[end].startswith(("##", "**"))), span.stop)
+            yield Piece("\n".join(lines[row:loose_end]), True, is_loose=True)
+        if (text := html.unescape(_TAG.sub("", lines[row][:LONGEST_LINE])).rstrip()).strip("-=_ "):
+            yield Piece(text)

@@ -1,0 +1,153 @@
+"""Whether runs show what a bug report describes."""
+
+import difflib
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vbisect.judges.blunders import blunder
+from vbisect.judges.measures import warm
+from vbisect.judges.noise import NOISE
+from vbisect.judges.observation import Observation
+from vbisect.judges.signatures import normalize
+from vbisect.model.symptom import Draft, Error, Symptom, error_in
+
+_COMPARED_WORDS, _LEAST_QUOTED_WORDS, _NEAR = 14, 4, 0.6
+_LONGEST_PATTERN = 120
+_HANG = "^still running"
+# One word tells two of these apart.
+_TERSE = ("NameError", "ImportError", "ModuleNotFoundError", "FileNotFoundError", "AttributeError", "KeyError")
+_NO_NETWORK = re.compile(
+    r"name resolution|Name or service not known|Network is unreachable|Connection refused|gaierror"
+)
+_NO_FILE = re.compile(r"(?i)no such file|not found|(does not|n't) exist|can(no|')t (open|read|find)|unable to open")
+
+
+class Sign(NamedTuple):
+    match: str  # as the matrix's key
+    is_sure: bool  # if not, it counts only where the report says that things changed
+
+
+def sign_of(symptom: Symptom, seen: Observation) -> Sign | None:
+    """Of a failure."""
+    kind, signature = seen.outcome
+    crashes, hangs = ("crash" in symptom.complaints), ("hang" in symptom.complaints)
+    if (kind == "crash" and crashes) or (kind == "timeout" and hangs):
+        return Sign(
+            "|".join(pattern for pattern, is_said in (("^SIG[A-Z]+", crashes), (_HANG, hangs)) if is_said), True
+        )
+    if kind not in ("fail", "crash") or not seen.run:
+        return None
+    errors = [error for part in seen.message.split(" (from ") if (error := error_in(part))]
+    for error in errors:
+        if any(_is_same(quoted, error) for quoted in symptom.errors):
+            return Sign(_pattern(str(error)), True)
+    said = re.sub(r"^exit \d+:? ?", "", seen.message)
+    if not errors and (quoted := _quoted_start(symptom, said)):
+        return Sign(_pattern(quoted), True)
+    if blunder(seen.outcome, seen.run):
+        return None
+    if symptom.exceptions:
+        near = [error for error in errors[:1] if any(_is_near(quoted, error) for quoted in symptom.exceptions)]
+        return Sign(_pattern(str(near[0])), False) if near else None
+    is_asserted = (
+        bool(errors) and errors[0].kind == "AssertionError" and seen.run.site.startswith("assert")
+    ) or "AssertionError: assert" in said
+    is_named = not symptom.named or any(error.kind in symptom.named for error in errors)
+    if is_asserted or ("failure" in symptom.complaints and is_named and not crashes and not hangs):
+        return Sign(_pattern(str(errors[0]) if errors else said or signature), is_asserted)
+    return None
+
+
+def lack_of(draft: Draft, seen: Observation) -> str:
+    """What a failed run needed, and the report does not give."""
+    output = seen.run.stdout + seen.run.stderr if seen.run else ""
+    complaints = "\n".join(line for line in output.splitlines() if _NO_FILE.search(line))
+    if any(os.path.basename(name) in complaints for name in draft.absent):
+        return f"the repro reads {' and '.join(draft.absent[:8])}, which the report does not include"
+    if _NO_NETWORK.search(output):
+        return "the repro needs the network or a server, and has neither"
+    return ""
+
+
+def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is_newer: bool) -> str | None:
+    """A pattern for the bad output, if the way that it differs is the report's; empty if no one line has it.
+
+    `is_reported` means that the report names both releases, and `is_newer` that the good one came later.
+    """
+    old, new = good.split("\n"), bad.split("\n")
+    gained, lost = (
+        [line for line in one if line.strip() and line not in other] for one, other in ((new, {*old}), (old, {*new}))
+    )
+    shown = [line for line in gained if _is_quoted(symptom, line)]
+    is_expected = any(_is_quoted(symptom, line) for line in lost)
+    if symptom.exceptions:
+        shown = [
+            line for line in gained if (error := error_in(line)) and any(_is_same(q, error) for q in symptom.errors)
+        ]
+        is_told = bool(shown)
+    elif is_reported:
+        is_told = (
+            bool(shown) or is_expected or not symptom.has_values or (not gained and not lost and symptom.quotes(bad))
+        )
+    else:  # any old release may differ in some way
+        is_told = bool(shown) and (is_expected or (symptom.is_regression and not is_newer))
+    if not is_told:
+        return None
+    line = max(shown, key=len, default="") or next(iter(gained), "")
+    parts = line[:_LONGEST_PATTERN].split(NOISE)
+    return "^" + ".*".join(map(escaped, parts)) + ("$" if len(line) <= _LONGEST_PATTERN else "") if line else ""
+
+
+def is_slower_at_work(good: Observation, bad: Observation, tolerance: float) -> bool:
+    """Imports get slower with most releases, which is seldom what a report means."""
+    before, after = (min(each.cpu - each.startup for each in warm(seen.runs)) for seen in (good, bad))
+    ends = [min(each.cpu for each in warm(seen.runs)) for seen in (good, bad)]
+    return after > tolerance * before and after - before > (ends[1] - ends[0]) / 2
+
+
+def escaped(text: str) -> str:
+    """Like `re.escape`, but fit to be read."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def _pattern(message: str) -> str:
+    """Up to where it may differ from one run or release to the next."""
+    steady = "".join(
+        a for a, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(message, normalize(message)))
+    )
+    return escaped(
+        re.split(r"\d+\.\d|0x|<[\w-]+>/| \(and \d+ more", steady)[0][:_LONGEST_PATTERN].rstrip(" (")
+        or normalize(message)
+    )
+
+
+def _words(message: str) -> list[str]:
+    return re.findall(r"[^\W\d]\w*", normalize(message))[:_COMPARED_WORDS]
+
+
+def _is_same(quoted: Error, error: Error) -> bool:
+    """A report may cut a message short, or go on with words of its own."""
+    pairs = list(zip(_words(quoted.message), _words(error.message)))
+    is_bare = (not quoted.message and error.message[:1] in ("", "`")) or not _words(quoted.message + error.message)
+    return quoted.kind.endswith(error.kind) and (is_bare or (bool(pairs) and all(one == other for one, other in pairs)))
+
+
+def _is_near(quoted: Error, error: Error) -> bool:
+    """A traceback from the reporter's own program has other names in it than the small example."""
+    likeness = difflib.SequenceMatcher(None, _words(quoted.message), _words(error.message)).ratio()
+    return quoted.kind == error.kind and error.kind not in _TERSE and (likeness >= _NEAR or not quoted.message)
+
+
+def _quoted_start(symptom: Symptom, message: str) -> str:
+    words: Sequence[str] = message.split(" ")[:_COMPARED_WORDS]
+    starts = (" ".join(words[:count]) for count in range(len(words), _LEAST_QUOTED_WORDS - 1, -1))
+    return next(filter(symptom.quotes, starts), "")
+
+
+def _is_quoted(symptom: Symptom, line: str) -> bool:
+    """A tool's finding starts with a place, which depends on the file."""
+    parts = re.sub(r"^\S+:\d+(:\d+)?:? ", "", line).split(NOISE)
+    return symptom.quotes(max(parts, key=len)[:500])
