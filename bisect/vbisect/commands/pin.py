@@ -61,11 +61,12 @@ def pin_command(
 
 
 def tested_today(probe: Probe, found: Searched) -> Pinned:
-    """Each piece of advice with the newest releases that it allows. With no file, nobody gets the lowest."""
+    """The plainest advice, with the newest releases that it allows. With no file, nobody gets the lowest."""
     wheels = dict.fromkeys(found.plan.interpreters, ())
     tester = Tester(probe, found.plan, found.search, Needs(), wheels, tries_lowest=False)
     pinned = _advise(tester, found, None, found.plan.terrain.grid.everything, check=False)
-    return pinned if pinned.advice else dataclasses.replace(pinned, tested=False)
+    plainest = sorted(pinned.advice, key=lambda pins: sum(len(clauses_of(text)) for text in pins))
+    return dataclasses.replace(pinned, advice=tuple(plainest[:2]), tested=bool(plainest))
 
 
 def _failing_only_by_inference(search: Search, allowed: Mask) -> Cell | None:

@@ -16,7 +16,7 @@ from vbisect.commands.results import Pinned, Triaged
 from vbisect.errors import Inconclusive, InputError
 from vbisect.formats.bug_report import BugReport
 from vbisect.formats.matrix import load_matrix
-from vbisect.inquiry.framing import meant_change, oldest_worth_trying, see_today, with_partner
+from vbisect.inquiry.framing import meant_change, oldest_worth_trying, reaching_on, see_today
 from vbisect.inquiry.matrix_search import investigate
 from vbisect.inquiry.reference import against
 from vbisect.inquiry.rehearsal import Rehearsal
@@ -133,7 +133,7 @@ def _framed(found: Found) -> tuple[Found, str]:
     rehearsal = found.rehearsal
     probe = against(rehearsal.probe, rehearsal.matrix, found.good.request) or rehearsal.probe
     probe.listener.phase("Choosing what to search")
-    found = with_partner(probe, found)
+    found = reaching_on(probe, found)
     good, bad = ({name: release.label for name, release in scene.axes.items()} for scene in (found.good, found.bad))
     keys = rehearsal.seeking(known_bad=bad, known_good=good if rehearsal.matrix.compare else {}).matrix
     installed = {*probe.observe(found.bad.request).packages, *probe.observe(found.good.request).packages}

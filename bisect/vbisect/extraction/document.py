@@ -13,6 +13,8 @@ _GH_HEADER = re.compile(r"title:\t(.*)\n(?:[\w-]+:\t.*\n)*--\n")
 _ESCAPES = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f\u200b\ufeff]")
 _LATE_FENCE = re.compile(r"(?m)^([^`\n]*[^`\s>])```[ \t]*$")
 _TAG = re.compile(r"<!--.{0,300}?-->|</?(?:details|summary|pre|code|b|p|br|sub|strong|h\d)\b[^<>]{0,80}>")
+_HEADING = re.compile(r"(?i) {0,3}(#|\*\*|[*-]? ?(expected|actual)\b)|.{1,60}:$")
+_WISH = re.compile(r"(?i)(?!.*\b(actual|instead|but|got|observed))\W{0,9}(expected|what did you expect|desired)")
 _CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\]")
 _LOOSE_CODE = re.compile(
     r"import [\w.]+(?: as \w+|(?:, ?[\w.]+)*)\s*$|from [\w.]+ import [\w(*]|>>> |In \[\d+\]: |\$ \w"
@@ -25,6 +27,7 @@ class Piece(NamedTuple):
     language: str = ""
     lead: str = ""  # the line of prose before it
     is_loose: bool = False  # code with no fence, which is among the prose too
+    is_wish: bool = False  # it is under a heading such as "Expected behaviour"
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,11 @@ def read_document(text: str) -> Document:
             lines[slice(*token.map)] = [token.content.rpartition("-->")[2].strip()] + [""] * (
                 token.map[1] - token.map[0] - 1
             )
-    pieces, lead = [], ""
+    pieces, lead, is_wish = [], "", False
     for piece in _pieces(lines):
-        pieces.append(piece._replace(lead=lead))
+        if not piece.is_block and _HEADING.match(piece.text):
+            is_wish = bool(_WISH.match(piece.text))
+        pieces.append(piece._replace(lead=lead, is_wish=is_wish))
         lead = lead if piece.is_loose else "" if piece.is_block else piece.text
     first = pieces[0].text if pieces and not pieces[0].is_block else ""
     return Document(first.strip("# ")[:300], tuple(pieces))

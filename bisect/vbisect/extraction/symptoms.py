@@ -48,7 +48,10 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
         is_regression=bool(_REGRESSION.search(prose)),
         has_values=has_values,
         is_of_imports=bool(re.search(r"(?i)\bimport|start-?up", document.title)),
-        text=spaced(text),
+        text=spaced(
+            "\n".join(piece.text for piece in document.pieces if not piece.is_wish or error_in(piece.text[-500:]))
+        ),
+        wishes=spaced("\n".join(piece.text for piece in document.pieces if piece.is_wish)),
     )
 
 

@@ -13,7 +13,6 @@ from vbisect.extraction.vocabulary import PLATFORMS, may_be_package
 from vbisect.model.modules import PACKAGES
 
 Mood = Literal["", "good", "bad", "since"]  # "since": bad, and the release before it is good
-NEWEST = "main"
 
 _VERSION = r"v?\d{1,9}\.[\dx*][\w.+*]{0,30}"
 _VERSIONS = rf"{_VERSION}(?:(?: ?/ ?|, ?| and | or ){_VERSION}){{0,20}}"
@@ -50,7 +49,7 @@ _UNITS = re.compile(r"(?i)%|x|[mnµu]?s|secs?|seconds?|minutes?|[kmg]i?b|times")
 _CLAUSES = re.compile(r"\b(?:but|while|whereas|however|though|and (?=now|it|fail|br[eo]|not))\b|, (?!v?\d)|[()]")
 _WORKS = re.compile(
     r"(?i)\b(fine|works?|worked|working|ok|okay|pass(es|ed)?|good|fixed|fixes|well|helps|correct(ly)?|succe\w+"
-    r"|expected|previous(ly)?|used to|no (problem|issue|error)s?)\b"
+    r"|expected|used to|no (problem|issue|error)s?)\b"
 )
 _FAILS = re.compile(
     r"(?i)\b(fail|br[eo]a?k|crash|error|raise|throw|bug|regress|wrong|incorrect|slow|hang|die|segfault|bad)|Error\b"
@@ -60,7 +59,6 @@ _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pi
 _SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in|from)\b|>=")
 _BEFORE = re.compile(r"(?i)\b(before|prior to|below|older than|earlier than)\b|<(?!=)")
 _ASKS_FOR_A_VERSION = re.compile(rf"(?i)(?:({NAME})(?:'s)? )?versions?\b(?: of ({NAME}))?")
-_UNRELEASED = re.compile(r"(?i)\b(?:on|in|with|latest|current) (?:the )?`?(?:main|master)\b")
 _PYTHON_STATED = re.compile(
     r"(?i)(?<![\w/\\.])c?python(?:[ _]?versions?(?: used| are you using\?)?|[ _]info\W{0,30}version| is)?"
     r"[\s:='\",`*|v()-]{0,99}([23]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
@@ -123,7 +121,8 @@ def claims_in(document: Document, known: Collection[str]) -> Iterator[Claim]:
             elif "(built " not in line and "File " not in line:
                 code, _, comment = line.partition("#") if piece.is_block else ("", "", line)
                 yield from _in_log(code, known)
-                yield from _in_prose(comment, known, names_only=False)
+                for claim in _in_prose(comment, known, names_only=False):
+                    yield claim._replace(mood=claim.mood or ("good" if piece.is_wish else ""))
 
 
 def _asked_of(piece: Piece, known: Collection[str]) -> str | None:
@@ -147,8 +146,6 @@ def _in_log(line: str, known: Collection[str]) -> Iterator[Claim]:
 
 
 def _in_prose(line: str, known: Collection[str], *, names_only: bool) -> Iterator[Claim]:
-    if not names_only and _UNRELEASED.search(line):
-        yield Claim("", NEWEST)
     for sentence in re.split(r"[.!?;] ", line.replace(".__version__", " version")) if re.search(r"\d", line) else ():
         clauses = _CLAUSES.split(sentence)
         rest = " ".join(clause for clause in clauses if not re.search(_VERSION, clause))
@@ -211,6 +208,8 @@ def _mood(clause: str, context: str) -> Mood:
             return "bad" if is_negated else "good"
         if _FAILS.search(text):
             return "good" if is_negated and not re.search(r"no longer|stop|work", text) else "bad"
+        if text is clause and "previous" in text.lower():
+            return "good"
         if re.search(r"(?i)\b(upgrad|updat|no longer|stopped|never)", text):
             return "bad"
     return ""

@@ -20,31 +20,33 @@ from vbisect.search.widening import outward
 _MOST_PARTNERS, _MOST_STEPS_BACK = 3, 3
 
 
-def with_partner(probe: Probe, found: Found) -> Found:
-    """Where the suspect never recovers, the fix may have come in a package beside it. That is an axis too, then."""
+def reaching_on(probe: Probe, found: Found) -> Found:
+    """So that the search can see the fix: nothing in its way is held, and a partner that has it is an axis."""
     bad = found.bad
-    if len(bad.axes) > 1 or found.rehearsal.matrix.compare in ("time", "memory"):
+    if len(bad.axes) > 1 or not (newest := _newest(probe, list(bad.axes), bad)):
         return found
-    if probe.observe(bad.at(*_newest(probe, list(bad.axes), bad)).request).outcome.passed:
+    last = probe.observe(bad.at(*newest).request)
+    if last.outcome.passed:
         return found
+    free = found._replace(bad=bad.freeing(bad.held), good=found.good.freeing(bad.held))
+    if not last.sought and bad.held and _holds(probe, free):
+        return free
     packages = probe.observe(bad.request).packages
     names = [name for text in bad.installs if (name := parsed(text).name) in packages and name not in bad.axes]
-    for newest in _newest(probe, names[:_MOST_PARTNERS], bad):
-        own = next(release for release in probe.releases(newest.name) if release.label == packages[newest.name])
-        releases = probe.installable(own.name, bad.python)
+    for name in names[:_MOST_PARTNERS] if probe.repro.compare not in ("time", "memory") else ():
+        own = next(release for release in probe.releases(name) if release.label == packages[name])
         # Its newest release may refuse the suspect's.
-        later = next(
-            (
-                r
-                for r in [newest, *reversed(outward(releases, own, 1))]
-                if not isinstance(probe.resolve(bad.at(r).request), Hole)
-            ),
-            own,
-        )
-        if later.version > own.version and probe.observe(bad.at(later).request).outcome.passed:
-            if probe.observe(bad.at(own).request).sought and probe.observe(found.good.at(own).request).outcome.passed:
-                return found._replace(bad=bad.at(own), good=found.good.at(own))
+        later = [*_newest(probe, [name], bad), *reversed(outward(probe.installable(name, bad.python), own, 1))]
+        scenes = (bad.at(release) for release in later if release.version > own.version)
+        scene = next((each for each in scenes if not isinstance(probe.resolve(each.request), Hole)), None)
+        wider = found._replace(bad=bad.at(own), good=found.good.at(own))
+        if scene and probe.observe(scene.request).outcome.passed and _holds(probe, wider):
+            return wider
     return found
+
+
+def _holds(probe: Probe, found: Found) -> bool:
+    return probe.observe(found.bad.request).sought and probe.observe(found.good.request).outcome.passed
 
 
 def oldest_worth_trying(probe: Probe, found: Found) -> dict[str, Release]:
@@ -102,6 +104,7 @@ def _dated(probe: Probe, culprit: Culprit, turn: Boundary) -> Culprit:
         candidates=turn.holes if culprit.name == turn.axis else culprit.candidates,
         change="recovers" if turn.change == "recovers" else None,
         tests=(),
+        summary="",
     )
 
 

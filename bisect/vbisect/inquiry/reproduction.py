@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +17,9 @@ from vbisect.model.environment import Hole
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Release
 from vbisect.model.repro import Compare
+from vbisect.model.requirement import pin
 from vbisect.model.suspect import Suspect
-from vbisect.model.symptom import Symptom
+from vbisect.model.symptom import Draft, Symptom
 from vbisect.planning.scene import Scene
 from vbisect.search.widening import outward
 
@@ -130,7 +132,9 @@ class Reproduction:
             found = self._compare(
                 dataclasses.replace(rehearsal, draft=rehearsal.draft.fallback), scene, is_finished=True
             )
-        self.misses.append(Miss(lack or _why_not(seen, scene, sign), rehearsal, scene, bool(sign and sign.is_sure)))
+        self.misses.append(
+            Miss(lack or _why_not(seen, scene, sign, rehearsal.draft), rehearsal, scene, bool(sign and sign.is_sure))
+        )
         return found
 
     def _contrast(self, rehearsal: Rehearsal, scene: Scene, sign: Sign) -> Found | None:
@@ -160,6 +164,8 @@ class Reproduction:
                     rehearsal.probe.listener.phase(f"Comparing its {compare} with that of {good}")
                     if telling := differing(rehearsal, compare, good, bad, self.symptom, is_reported=is_reported):
                         return Found(telling, rehearsal.cast(bad), rehearsal.cast(good))
+                    if compare == "time" and rehearsal.see(good).outcome.kind == "timeout":
+                        break
         return None
 
     def _contrasts(self, rehearsal: Rehearsal, scene: Scene) -> Iterator[_Contrast]:
@@ -192,7 +198,6 @@ class Reproduction:
         """The reported cell passes, so the reporter had some other release than the one of its day."""
         if not self.symptom.exceptions and not {"crash", "hang"} & self.symptom.complaints:
             return None
-        probe = rehearsal.probe
         for bad in self._other_scenes(rehearsal, scene):
             rehearsal.probe.listener.phase(f"Trying a draft with {bad}")
             if (sign := sign_of(self.symptom, rehearsal.see(bad))) and sign.is_sure:
@@ -228,6 +233,9 @@ class Reproduction:
                 # The reporter may have built from source what has wheels for older Pythons only.
                 if python := self.python_for(list(other_scene.axes.values()), scene.python):
                     yield dataclasses.replace(other_scene, python=python)
+        for name in scene.axes.keys() - unnamed:  # "from 3.8 on" may be a guess
+            later = outward(probe.installable(name, scene.python), scene.axes[name], 1)
+            yield from map(scene.at, later)
 
     def _suspect(self, name: str) -> Suspect:
         return next(each for each in self.suspects if each.name == name)
@@ -244,14 +252,17 @@ def comparisons(symptom: Symptom) -> list[Compare]:
     return ["output"] if symptom.exceptions else [*costs, "output"]
 
 
-def _why_not(seen: Observation, scene: Scene, sign: Sign | None) -> str:
+def _why_not(seen: Observation, scene: Scene, sign: Sign | None, draft: Draft) -> str:
     where = f"{scene} on Python {scene.python.short_version}"
     if not seen.run or seen.outcome.is_hole:
         return f"the repro cannot run with {where}: {seen.reason}"
     if seen.outcome.passed:
         return f"the repro runs with {where}, and does not show what the report describes"
+    if sign and sign.is_sure and draft.archive:
+        return f"{os.path.basename(draft.archive)} does not build here either, with any tools that were tried, so the fault is in that release: {seen.message}"
     if sign and sign.is_sure:
         return f"the reported failure shows with {where}, but no release that was tried passes: {seen.message}"
     if found := re.search(r"NameError: name '(\w+)' is not defined|No module named '([\w.]+)'", seen.message):
-        return f"the repro needs `{found[1] or found[2]}`, which the report does not give"
+        needs = " and ".join([f"`{found[1] or found[2]}`", *draft.absent[:8]])
+        return f"the repro needs {needs}, which the report does not give"
     return f"the repro fails with {where}, but not in a way that the report describes: {seen.message}"

@@ -69,6 +69,9 @@ class Output:
             else "output differs in white space"
         )
         failure = Outcome("fail", f"{message} #{fingerprint(text)[:6]}")
+        if matched := self._match and next((each for each in text.split("\n") if re.search(self._match, each)), ""):
+            # Outputs that have the line which is sought are one failure, whatever else differs.
+            failure = Outcome("fail", message := f"output has `{matched.strip()[:_WIDEST]}`")
         outcomes = tuple(failure if texts.get(run) in others else own for run, own in zip(runs, seen.outcomes))
         reading = Reading(self.basis, _value(text), message=message, diff=diff, settled=len(texts) > 1)
         sought = any(re.search(self._match, each, re.MULTILINE) for each in (failure.signature, text))

@@ -45,7 +45,10 @@ def sign_of(symptom: Symptom, seen: Observation) -> Sign | None:
         if any(_is_same(quoted, error) for quoted in symptom.errors):
             return Sign(_pattern(str(error)), True)
     said = re.sub(r"^exit \d+:? ?", "", seen.message)
-    if not errors and (quoted := _quoted_start(symptom, said)):
+    complaints = [line for line in seen.run.stderr.splitlines()[-40:] if re.match(r"(?i)\W*(error|fatal)", line)]
+    if not errors and (
+        quoted := next(filter(None, (_quoted_start(symptom, each) for each in [*complaints, said])), "")
+    ):
         return Sign(_pattern(quoted), True)
     if blunder(seen.outcome, seen.run):
         return None
@@ -81,17 +84,16 @@ def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is
     gained, lost = (
         [line for line in one if line.strip() and line not in other] for one, other in ((new, {*old}), (old, {*new}))
     )
-    shown = [line for line in gained if _is_quoted(symptom, line)]
-    is_expected = any(_is_quoted(symptom, line) for line in lost)
+    shown = [line for line in gained if symptom.quotes(_gist(line))]
+    is_expected = any(symptom.allows(_gist(line)) for line in lost)
     if symptom.exceptions:
         shown = [
             line for line in gained if (error := error_in(line)) and any(_is_same(q, error) for q in symptom.errors)
         ]
         is_told = bool(shown)
-    elif is_reported:
-        is_told = (
-            bool(shown) or is_expected or not symptom.has_values or (not gained and not lost and symptom.quotes(bad))
-        )
+    elif is_reported:  # prose often has just the word that changed
+        words = set(re.findall(r"\w+", bad)) - set(re.findall(r"\w+", good))
+        is_told = bool(shown) or is_expected or not symptom.has_values or all(map(symptom.quotes, words))
     else:  # any old release may differ in some way
         is_told = bool(shown) and (is_expected or (symptom.is_regression and not is_newer))
     if not is_told:
@@ -147,7 +149,7 @@ def _quoted_start(symptom: Symptom, message: str) -> str:
     return next(filter(symptom.quotes, starts), "")
 
 
-def _is_quoted(symptom: Symptom, line: str) -> bool:
+def _gist(line: str) -> str:
     """A tool's finding starts with a place, which depends on the file."""
     parts = re.sub(r"^\S+:\d+(:\d+)?:? ", "", line).split(NOISE)
-    return symptom.quotes(max(parts, key=len)[:500])
+    return max(parts, key=len)[:500]

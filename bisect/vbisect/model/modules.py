@@ -8,7 +8,7 @@ PACKAGES = {
     "dotenv": "python-dotenv", "fitz": "pymupdf", "fpdf": "fpdf2", "git": "gitpython", "google": "protobuf",
     "grpc": "grpcio", "jose": "python-jose", "jwt": "pyjwt", "magic": "python-magic", "markdown_it": "markdown-it-py",
     "multipart": "python-multipart", "nacl": "pynacl", "OpenSSL": "pyopenssl",
-    "PIL": "pillow", "pptx": "python-pptx",
+    "PIL": "pillow", "pymdownx": "pymdown-extensions", "pptx": "python-pptx",
     "rest_framework": "djangorestframework", "ruamel": "ruamel-yaml", "serial": "pyserial", "skimage": "scikit-image",
     "sklearn": "scikit-learn", "slugify": "python-slugify", "socketio": "python-socketio", "yaml": "pyyaml",
     "websocket": "websocket-client", "xdist": "pytest-xdist", "zmq": "pyzmq",

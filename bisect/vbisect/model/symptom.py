@@ -28,7 +28,8 @@ class Symptom:
     is_regression: bool = False  # it says that things were better once
     has_values: bool = False  # it quotes what the code gives
     is_of_imports: bool = False
-    text: str = ""  # all of it, as `spaced` gives it
+    text: str = ""  # as `spaced` gives it, less what it wishes for
+    wishes: str = ""
 
     @property
     def exceptions(self) -> list[Error]:
@@ -36,6 +37,10 @@ class Symptom:
 
     def quotes(self, text: str) -> bool:
         return bool(re.search(r"\w", text)) and spaced(text) in self.text
+
+    def allows(self, text: str) -> bool:
+        """Whether it may be what the reporter wants."""
+        return self.quotes(text) or (bool(re.search(r"\w", text)) and spaced(text) in self.wishes)
 
 
 @dataclass(frozen=True)

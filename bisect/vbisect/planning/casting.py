@@ -52,7 +52,7 @@ def cast_of(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Python
 
 
 def _python(reported: str, matrix: Matrix, suspect: Suspect, pythons: Pythons, notes: list[str]) -> Interpreter:
-    releases = [*(suspect.bad[:1] or [suspect.newest]), *suspect.good[:1]]
+    releases = suspect.reported or [suspect.newest]
     if not matrix.python and reported:
         found = pythons.at_hand(".".join(reported.split(".")[:2]))
         if found and all(release.fit(found, matrix.build).file for release in suspect.reported[:1] + suspect.good[:1]):

@@ -1,11 +1,11 @@
 """What a bug report says of packages, checked against the index."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from packaging.version import InvalidVersion, Version
 
-from vbisect.extraction.versions import NEWEST, Claim
+from vbisect.extraction.versions import Claim
 from vbisect.formats.bug_report import BugReport
 from vbisect.index.catalog import Catalog
 from vbisect.model.release import Release
@@ -32,13 +32,7 @@ def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[S
     ]
     stray = [claim._replace(name="") for name in words for claim in report.packages[name].claims if not claim.is_listed]
     for claim in [*report.bare, *stray]:
-        owners = [name for name in claims if claim.version == NEWEST or _named(claim.version, listed[name])]
-        # Beside a package's own versions, another number must be of about their time.
-        owners = [
-            name
-            for name in owners
-            if report.packages[name].discussed and _is_plausible(claim, claims[name], listed[name])
-        ]
+        owners = [name for name in claims if report.packages[name].discussed and _named(claim.version, listed[name])]
         if owners and (claim.mood or claim.version.count(".") > 1 or not claims[owners[0]]):
             claims[owners[0]].append(claim)
     found = [_suspect(name, listed[name], each, report, notes) for name, each in claims.items()]
@@ -61,12 +55,6 @@ def _worth_asking(report: BugReport, notes: list[str]) -> list[str]:
     if skipped := (likely + others)[_MOST_LOOKUPS:]:
         notes.append(f"ignored {', '.join(skipped[:20])}: there are likelier suspects")
     return (likely + others)[:_MOST_LOOKUPS]
-
-
-def _is_plausible(claim: Claim, own: Iterable[Claim], releases: Sequence[Release]) -> bool:
-    days = [found[-1].uploaded for each in (claim, *own) if (found := _named(each.version, releases))]
-    known = [day for day in days if day]
-    return bool(claim.mood) or not known or (max(known) - min(known)).days < 3 * 365
 
 
 def _suspect(
@@ -96,7 +84,7 @@ def _suspect(
 def _named(text: str, releases: Sequence[Release]) -> list[Release]:
     """The release of that version, or else those of that series."""
     try:
-        spellings = (text, text.partition("+")[0]) if text != NEWEST else ()
+        spellings = (text, text.partition("+")[0])
         labels = [release.label for release in releases]
         return next(
             ([releases[index] for index in found] for each in spellings if (found := matching([each], labels))), []
@@ -107,8 +95,6 @@ def _named(text: str, releases: Sequence[Release]) -> list[Release]:
 
 def _meant(claim: Claim, suspect: Suspect, notes: list[str]) -> Release | None:
     text, releases = claim.version, suspect.releases
-    if text == NEWEST:
-        return None
     series = [r for r in releases if r.label.startswith(f"{text}.") and not r.version.is_prerelease]
     if series and text.isdigit() and claim.mood != "since":
         return series[-1]
