@@ -76,6 +76,10 @@ class Probe:
     def releases(self, name: str) -> list[Release]:
         return self._packages.catalog.releases(name)
 
+    def release(self, name: str, label: str) -> Release:
+        """Of a package that was resolved from the index."""
+        return next(release for release in self.releases(name) if release.label == label)
+
     def installable(self, name: str, python: Interpreter) -> list[Release]:
         return self._packages.installable(name, python)
 

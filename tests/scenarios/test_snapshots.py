@@ -27,13 +27,14 @@ COMMANDS = {
     "blame": f"blame --good good.txt --bad bad.txt -p {PYTHON} repro.py -j1",
     "blame-by-date": f"blame -r requirements.txt --good {date_of(15)} --bad {date_of(55)} -p {PYTHON} repro.py -j1",
     "blame-swapped": f"blame --good bad.txt --bad good.txt -p {PYTHON} repro.py",
+    "triage": f"triage bug.md -p {PYTHON} -j1",
     "commits": f"commits --repo ../history --good v1.0 --bad v2.0 -p {PYTHON} repro.py -j1",
 }
 WITHOUT_A_REPORT = {
     "init": "init report.txt",
     "shell": "shell matrix.toml lib==3.0 -- python -c 'import lib; print(lib.VERSION)'",
     **{f"help-{name}": f"{name} --help" for name in ("run", "plan", "show", "shell", "pin", "verify", "blame")},
-    **{f"help-{name}": f"{name} --help" for name in ("commits", "init", "report", "cache")},
+    **{f"help-{name}": f"{name} --help" for name in ("commits", "triage", "init", "report", "cache")},
     "help": "--help",
 }
 # What differs between two machines or two moments.
@@ -58,6 +59,7 @@ def _toy_case(index, project, monkeypatch):
     project.write("good.txt", "lib==1.0\nother==1.0\n")
     project.write("bad.txt", "lib==5.0\nother==2.0\n")
     project.write("report.txt", "lib 4.0 fails on Python 3.9.1, but lib 3.0 works")
+    project.write("bug.md", "# `ValueError: the bug` with lib 5.0\n```\nimport lib\n```")
     project.write(*wheels.wheel("lib", "9.0"))
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_DATE", f"{date_of(1)}T00:00:00Z")

@@ -327,3 +327,36 @@ def test_a_report_with_too_little_in_it(index, project, text, reason):
     publish(index, [""])
 
     assert reason in refusal(triage(project, text))
+
+
+def test_a_release_that_is_only_guessed_to_be_bad_is_not_blamed_for_any_change(index, project):
+    publish(index, ["size = 'small'", "size = 'tiny'"])
+
+    assert refusal(triage(project, "lib 1.0 works, but main is odd:\n```\nimport lib\nprint(lib.size)\n```"))
+
+
+def test_an_error_that_is_no_longer_raised(index, project):
+    publish(index, [BREAKS, WORKS])
+    report = "Since lib 2.0 it no longer raises ValueError:\n```\nimport lib\nlib.load('')\n```"
+
+    result = triage(project, report)
+
+    assert blamed(result) == [("lib", "1.0", "2.0")] and "change" not in result.report["culprits"][0]
+
+
+def test_a_linter_that_fell_silent_is_not_called_fixed(index, project):
+    publish(
+        index, [TOOL.format("print('a.cfg:1: the name is too long'); return 1"), TOOL.format("")], "vet", script="vet"
+    )
+    report = "It does not complain since vet 2.0:\n```\n$ cat a.cfg\nx\n$ vet a.cfg\na.cfg:1: the name is too long\n```"
+
+    result = triage(project, report)
+
+    assert blamed(result) == [("vet", "1.0", "2.0")] and result.report["advice"] == [["vet<2.0"]]
+
+
+def test_output_that_the_report_wishes_for_is_not_its_symptom(index, project):
+    publish(index, ["size = 'odd'", "size = 'small'"])
+    report = "A regression in lib 2.0.\n```\nimport lib\nprint(lib.size)\n```\n## Expected\n```\nsmall\n```"
+
+    assert refusal(triage(project, report))

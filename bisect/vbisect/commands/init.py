@@ -59,7 +59,7 @@ def draft(catalog: Catalog, report: BugReport, source: str) -> tuple[str, list[s
         lines.append(f"known-bad = {{ {cell} }}  # the reported cell, tried first")
     lines += ["", "[packages]"]
     for each in axes:
-        said = {r.label: f"{r.label} (works)" for r in each.good} | {r.label: r.label for r in each.bad}
+        said = {r.label: r.label if r in each.bad else f"{r.label} (works)" for r in each.reported}
         lines.append(f"{each.name} = {_around(each.reported, each.releases)}  # reported: {', '.join(said.values())}")
     return "\n".join(lines) + "\n", notes
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from vbisect.inquiry.framing import meant_change, oldest_worth_trying, reaching_
 from vbisect.inquiry.matrix_search import investigate
 from vbisect.inquiry.reference import against
 from vbisect.inquiry.rehearsal import Rehearsal
-from vbisect.inquiry.reproduction import Found, Miss, Reproduction, comparisons
+from vbisect.inquiry.reproduction import Found, Miss, Reproduction
+from vbisect.inquiry.whereabouts import Whereabouts
 from vbisect.model.findings import Trial
 from vbisect.model.matrix import Matrix
 from vbisect.model.release import newest_of
@@ -35,6 +37,9 @@ from vbisect.probe import Probe
 from vbisect.runner import Runner
 from vbisect.search.widening import outward
 
+_ENDLESS = re.compile(r"while (True|1)|count\(\)|range\((\d(_?\d){7}|10 ?\*\* ?([789]|\d\d)|int\(1e([789]|\d\d))")
+_MOST_MEMORY = 4 << 30
+_FLAKY_RUNS = 8
 _HANG_SECONDS, _ENDLESS_SECONDS, _USUAL_SECONDS = 20, 5, 60
 
 
@@ -63,7 +68,9 @@ def triage(question: Question, planner: Planner, runner: Runner, case: Case) -> 
         def asking(draft: Draft, matrix: Matrix) -> Question:
             script, place = Script(REPRO, draft.script.encode()), str(set_out(draft, Path(workshop)))
             repro = replace(question.repro, command=("python", REPRO), script=script, folder=place, outputs=())
-            repro = replace(repro, timeout=matrix.timeout, compare=matrix.compare)
+            repro = replace(
+                repro, timeout=matrix.timeout, compare=matrix.compare, max_memory=repro.max_memory or _MOST_MEMORY
+            )
             return dataclasses.replace(question, matrix=matrix, repro=repro)
 
         def prober(draft: Draft, matrix: Matrix) -> Probe:
@@ -75,10 +82,7 @@ def triage(question: Question, planner: Planner, runner: Runner, case: Case) -> 
         yield (result := _drafted(result, folder, first, cast.scenes[0], cast, report.symptom))
         if case.only_drafts or result.trouble:
             return
-        listed = {name: each.claims[-1].version for name, each in report.packages.items() if each.claims}
-        python_for = functools.partial(planner.pythons.nearest_for, policy=given.build)
-        reproduction = Reproduction(report.symptom, cast.suspects, report.pointed_to, listed, python_for)
-        found = reproduction.find(rehearsals, cast.scenes)
+        found = Reproduction(report.symptom, _whereabouts(report, cast, planner)).find(rehearsals, cast.scenes)
         if isinstance(found, Miss):
             result = _drafted(result, folder, found.rehearsal, found.scene, cast, report.symptom)
             yield dataclasses.replace(result, trouble=found.reason)
@@ -103,12 +107,18 @@ def _unusable(cast: Cast) -> str:
     return "" if cast.drafts else "the report has no code, command or traceback to make a repro of"
 
 
+def _whereabouts(report: BugReport, cast: Cast, planner: Planner) -> Whereabouts:
+    listed = {name: each.claims[-1].version for name, each in report.packages.items() if each.claims}
+    python_for = functools.partial(planner.pythons.nearest_for, policy=planner.packages.settings.policy)
+    return Whereabouts({each.name: each for each in cast.suspects}, report.pointed_to, listed, python_for)
+
+
 def _limits(given: Matrix, draft: Draft, symptom: Symptom) -> Matrix:
+    if "flaky" in symptom.complaints and "repeat" not in given.places and not {"time", "memory"} & symptom.complaints:
+        given = dataclasses.replace(given, repeat=_FLAKY_RUNS)
     if "timeout" in given.places:
         return given
-    is_endless = "memory" in symptom.complaints and any(
-        loop in draft.script for loop in ("while True", "while 1", "count()")
-    )
+    is_endless = "memory" in symptom.complaints and _ENDLESS.search(draft.script)
     seconds = _ENDLESS_SECONDS if is_endless else _HANG_SECONDS if "hang" in symptom.complaints else _USUAL_SECONDS
     return dataclasses.replace(given, timeout=seconds, places=given.places | {"timeout": ""})
 
@@ -119,7 +129,7 @@ def _drafted(result: Triaged, folder: Folder, best: Rehearsal, scene: Scene, cas
     earlier = outward([each for each in suspect.releases if not each.version.is_prerelease], release, -1)
     oldest = min([release, *(suspect.good or earlier[:3])], key=lambda each: each.version)
     is_quiet = not symptom.exceptions and not {"crash", "hang", "failure"} & symptom.headline
-    keys = best.seeking(compare=next(iter(comparisons(symptom)), None) if is_quiet else None).matrix
+    keys = best.seeking(compare=next(iter(symptom.comparisons), None) if is_quiet else None).matrix
     text = matrix_text(keys, best.cast(scene), {suspect.name: oldest})
     others = [draft for draft in cast.drafts if not best.draft.script.endswith(draft.script)]
     folder.write(text, [best.draft, *others])

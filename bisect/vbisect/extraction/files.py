@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from vbisect.extraction.document import Piece
+from vbisect.extraction.document import Piece, lines_of
+from vbisect.extraction.names import imported
+from vbisect.model.modules import package_of
 
 _SUFFIXES = (
     "pyi?|pyx|toml|ini|cfg|txt|jsonl?|ya?ml|md|rst|html?|xml|xsd|csv|tsv|sql|j2|jinja2?|svg|css|js|po|ipynb|env|conf"
@@ -18,7 +20,7 @@ _WRITES = re.compile(r"""save|write|to_\w+\(|dump|export|["'][wax]b?\+?["']""")
 
 
 def is_safe(name: str) -> bool:
-    """Whether it stays inside the folder, and is none of ours."""
+    """Whether it stays inside the folder."""
     parts = PurePosixPath(name).parts
     return bool(re.fullmatch(r"[\w.][\w./-]*", name, re.ASCII)) and ".." not in parts and bool(parts)
 
@@ -52,6 +54,12 @@ def read_by(code: str, strings: Iterable[str]) -> list[str]:
     """The names in a script that it does not seem to write."""
     names = [text for text in dict.fromkeys(strings) if FILE.fullmatch(text) and "://" not in text][:50]
     return [name for name in names if not any(name in line and _WRITES.search(line) for line in code.split("\n"))]
+
+
+def packages_for(code: str, files: Mapping[str, str]) -> tuple[str, ...]:
+    """Those that it and the files import, less the files themselves."""
+    local = {package_of(re.split(r"[/.]", name)[0]) for name in files}
+    return tuple(name for name in imported(lines_of("\n".join([code, *files.values()]))) if name not in local)
 
 
 def writing(files: Mapping[str, str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from vbisect.extraction import names, syntax
 from vbisect.extraction.document import Document, Piece, lines_of
 from vbisect.extraction.files import name_of
-from vbisect.extraction.snippets import Snippet, snippet_in
+from vbisect.extraction.snippets import ALIASES, Snippet, snippet_in
 from vbisect.extraction.terminal import Session, inline_code, inline_commands, session_in
 from vbisect.extraction.transcripts import loops_for
 from vbisect.extraction.versions import is_row
@@ -33,6 +33,16 @@ class Material:
         code = {snippet.block for snippet in self.snippets}
         shown = any(each.has_output for each in self.snippets) or any(each.has_output for each in self.sessions)
         return shown or any(block not in code and "version" not in block.lead.lower() for block in self.unnamed)
+
+    @property
+    def unimported(self) -> list[str]:
+        """Packages that its code may use with no import, as a report in their own tracker does."""
+        trees = [(snippet.code, tree) for snippet in self.snippets if (tree := syntax.parse(snippet.code))]
+        dotted = (
+            name for code, tree in trees for name in syntax.free_names(tree) if re.search(rf"\b{name}\.\w+\(", code)
+        )
+        found = (ALIASES.get(name, name) for name in dotted if len(name) > 3 or name in ALIASES)
+        return names.packages_of(found)[:_MOST_INLINE]
 
     @property
     def programs(self) -> list[str]:

@@ -26,7 +26,8 @@ TOOLS: tuple[str, ...] = (
 TOOLS += ("sqlfluff", "mdformat", "pyupgrade", "yamllint", "pytest")
 _IMPORT = re.compile(
     r"""(?:^\s{0,80}(?:>>> |\.\.\.:? +|In \[\d*\]: )?|; ?|-c ["'])"""
-    r"""(?:from ([A-Za-z_][\w.]*) import [\w(*]|import ([A-Za-z_][\w.]*(?: as \w+)?(?:, ?[\w.]+(?: as \w+)?){0,20}) *(?=$|[;#"']))""",
+    r"""(?:from ([A-Za-z_][\w.]*) import [\w(*]"""
+    r"""|import ([A-Za-z_][\w.]*(?: as \w+)?(?:, ?[\w.]+(?: as \w+)?){0,20}) *(?=$|[;#"']))""",
     re.ASCII,
 )
 FRAME = re.compile(r"(?:site|dist)-packages[/\\]+([A-Za-z_]\w{0,60}(?:[/\\]+\w{1,60}){0,12})\.py", re.ASCII)
@@ -35,7 +36,8 @@ _INSTALL = re.compile(r"\b(?:pipx?|pip3|poetry|uv|pdm|pipenv) (?:install|add|whe
 _REQUIREMENT = re.compile(rf"({NAME})(\[[A-Za-z0-9,_-]+\])?(?:[<>=!~].*)?")
 _TAKES_A_VALUE = re.compile(r"(?<!\S)(?:-[rceif]|--(?:no-binary|only-binary|python|group|[\w-]*url|requirement)) \S+")
 _BUILT = re.compile(
-    r"(?:[Bb]uild(?:ing)? wheel for|Failed to build|preparing|Installing|Collecting|Using cached|Downloading) `?([A-Za-z][A-Za-z0-9_.-]{0,60}?)"
+    r"(?:[Bb]uild(?:ing)? wheel for|Failed to build|preparing|Installing|Collecting|Using cached|Downloading)"
+    r" `?([A-Za-z][A-Za-z0-9_.-]{0,60}?)"
     r"(?:(?:-|==| \()(\d[\w.]{0,30}?)(?:\.tar\.gz|\.zip|[)` ]|$)|[` ]|$)"
 )
 _PLUGIN = re.compile(
@@ -54,7 +56,20 @@ _NO_PACKAGES = {
     "conftest",
     "__main__",
 }
-_NO_PACKAGES |= {"app", "main", "src", "utils", "models", "foo", "bar", "mymodule", "example", "settings", "pip"}
+_NO_PACKAGES |= {
+    "app",
+    "main",
+    "src",
+    "util",
+    "utils",
+    "models",
+    "foo",
+    "bar",
+    "mymodule",
+    "example",
+    "settings",
+    "pip",
+}
 
 
 def is_standard(module: str) -> bool:
@@ -63,16 +78,16 @@ def is_standard(module: str) -> bool:
 
 def imported(lines: Iterable[str]) -> list[str]:
     found = (match[1] or match[2] for line in lines if "import " in line for match in _IMPORT.finditer(line))
-    return _packages(part.split()[0] for modules in found for part in modules.split(","))
+    return packages_of(part.split()[0] for modules in found for part in modules.split(","))
 
 
 def in_tracebacks(lines: Iterable[str]) -> list[str]:
     """Innermost first."""
-    return _packages(re.split(r"[/\\]", path)[0] for line in reversed(list(lines)) for path in FRAME.findall(line))
+    return packages_of(re.split(r"[/\\]", path)[0] for line in reversed(list(lines)) for path in FRAME.findall(line))
 
 
 def in_errors(messages: Iterable[str]) -> list[str]:
-    return _packages(module for message in messages for module in _MODULE_IN_ERROR.findall(message))
+    return packages_of(module for message in messages for module in _MODULE_IN_ERROR.findall(message))
 
 
 def installed(lines: Iterable[str]) -> dict[str, str]:
@@ -104,6 +119,6 @@ def _requirements(words: Iterable[str]) -> Iterator[tuple[str, str]]:
         yield canonicalize_name(found[1]), found[2] or ""
 
 
-def _packages(modules: Iterable[str]) -> list[str]:
+def packages_of(modules: Iterable[str]) -> list[str]:
     foreign = (name for name in modules if not is_standard(name) and name.partition(".")[0] not in _NO_PACKAGES)
     return [name for name in dict.fromkeys(map(package_of, foreign)) if re.fullmatch(NAME, name)]

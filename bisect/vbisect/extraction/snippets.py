@@ -20,7 +20,7 @@ _END_OF_CODE = re.compile(
 )
 _NEWER_SYNTAX = re.compile(r"\s*(type \w+(\[.*\])? = |(async )?(def|class) \w+\[|print [\"'\w])")
 _ENDLESS = re.compile(r"(?m)^( *)while (?:True|1):")
-_ALIASES = {
+ALIASES = {
     "np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "pl": "polars", "xr": "xarray", "nx": "networkx",
     "pa": "pyarrow", "sa": "sqlalchemy", "sns": "seaborn", "tf": "tensorflow", "jnp": "jax.numpy", "pytest": "pytest",
 }  # fmt: skip
@@ -98,11 +98,11 @@ def forgotten_imports(code: str, packages: Collection[str]) -> Iterator[str]:
     tree = syntax.parse(code)
     for name in syntax.free_names(tree) if tree else ():
         is_dotted = bool(re.search(rf"(?<![\w.]){name}\.", code))
-        if is_dotted and name in _ALIASES and _ALIASES[name] != name:
-            yield f"import {_ALIASES[name]} as {name}"
+        if is_dotted and name in ALIASES and ALIASES[name] != name:
+            yield f"import {ALIASES[name]} as {name}"
         elif (
             is_dotted
-            and (package_of(name) in packages or name in _ALIASES or is_standard(name))
+            and (package_of(name) in packages or name in ALIASES or is_standard(name))
             and not re.search(r"\bdatetime(\(|\.now)", code if name == "datetime" else "")
         ):
             yield f"import {name}"

@@ -7,24 +7,39 @@ from vbisect.extraction.document import Document, lines_of
 from vbisect.model.symptom import Complaint, Error, Symptom, error_in, spaced
 
 _MOST_ERRORS = 20
-_COMPLAINTS: dict[Complaint, str] = {
-    "crash": r"seg(mentation)?[ -]?fault|SIG(SEGV|ABRT|BUS|FPE|ILL)|core dump|Fatal Python error|double free"
-    r"|access violation|\babort(s|ed)\b|(interpreter|kernel|python) (crash|die)|bus error|floating point exception",
-    "hang": r"\bhangs?\b|\bhanging|\bhung\b|freezes|deadlock|(infinite|endless)(ly)? loop|loops? (forever|infinitely)"
-    r"|(never|n't|not) (finish|return|terminate|complete|end)(e?s)?( *$|[.,])|forever|\bstuck\b|indefinitely",
-    "time": r"slower|slow ?down|\bslow\b|\bperf(ormance)?\b.{0,20}(regress|degrad|drop|issue)|\bPERF:|%timeit"
-    r"|times (as long|longer)|takes? (much |far |a lot )?longer|(speed|time) regression",
-    "memory": r"memory[ -](leak|grow|us(ag)?e|consum|increase|keeps)|leak(s|ing)? (of )?memory|\bleaks?\b.{0,40}\b[MG]i?B",
-    "failure": r"error|exception|\bfail|\braise|\bthrow|crash|traceback|\bbreaks?\b|\bbroke|(n't|not|longer) work|\bassert ",
-    "install": r"\binstall\w* .{0,40}(fail|error|broke)|(fail|cannot|can't|unable|not|stop|break)\w* .{0,40}\b(install|build)"
-    r"|subprocess-exited-with-error|metadata-generation-failed|build backend",
+_COMPLAINTS: dict[Complaint, tuple[str, ...]] = {
+    "crash": (
+        r"seg(mentation)?[ -]?fault|SIG(SEGV|ABRT|BUS|FPE|ILL)|core dump|Fatal Python error|double free|bus error",
+        r"access violation|\babort(s|ed)\b|(interpreter|kernel|python) (crash|die)|floating point exception",
+    ),
+    "hang": (
+        r"\bhangs?\b|\bhanging|\bhung\b|freezes|deadlock|(infinite|endless)(ly)? loop|loops? (forever|infinitely)",
+        r"(never|n't|not) (finish|return|terminate|complete|end)(e?s)?([.,]|$)|forever|\bstuck\b|indefinitely",
+    ),
+    "time": (
+        r"slower|slow ?down|\bslow\b|\bperf(ormance)?\b.{0,20}(regress|degrad|drop|issue)|\bPERF:",
+        r"times (as long|longer)|takes? (much |far |a lot )?longer|(speed|time) regression",
+    ),
+    "memory": (
+        r"memory[ -](leak|grow|us(ag)?e|consum|increase|keeps)|leak(s|ing)? (of )?memory",
+        r"\bleaks?\b.{0,40}\b[MG]i?B",
+    ),
+    "failure": (
+        r"error|exception|\bfail|\braise|\bthrow|crash|traceback|\bbreaks?\b|\bbroke|(n't|not|longer) work|\bassert ",
+    ),
+    "install": (
+        r"\binstall\w{0,9} .{0,40}(fail|error|broke)|subprocess-exited-with-error|metadata-generation-failed",
+        r"(fail|cannot|can't|unable|not|stop|break)\w{0,9} .{0,40}\b(install|build)|build backend",
+    ),
+    "flaky": (r"\bsometimes|\brandomly|intermittent|\bflaky|occasional|non-?deterministic|now and then",),
 }
 _REGRESSION = re.compile(
     r"(?i)regress|no longer|used to|any ?more|\bsince\b|upgrad|updat(ed|ing)|downgrad|previous|stopped|worked|earlier"
     r"|older|\bbroke|\bnow\b|\bchanged\b"
 )
+_WANTS_ERROR = re.compile(r"(?i)(no longer|(does|did|is)(n't| not)|used to|should|would|stopped) (be )?(rais|throw)")
 _CHAINED = re.compile(r"\W*(During handling of|The above exception was)")
-_SOURCE = re.compile(r"\b(raise|except|class|import|raises|assertRaises|filterwarnings|simplefilter)\b[^:]*$")
+_SOURCE = re.compile(r"^\W*(raise|except|class|import|from)\b[\w\s(,.]*$|(raises|assertRaises|filter\w+)\(")
 _UNUSUAL_ERROR = re.compile(r"(?:E +)?(?:\w+\.)+([A-Z]\w+): (\S.*)")
 
 
@@ -47,6 +62,7 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
         headline=frozenset(kind for kind in _COMPLAINTS if _complains(kind, document.title)),
         is_regression=bool(_REGRESSION.search(prose)),
         has_values=has_values,
+        wants_error=bool(_WANTS_ERROR.search(prose)),
         is_of_imports=bool(re.search(r"(?i)\bimport|start-?up", document.title)),
         text=spaced(
             "\n".join(piece.text for piece in document.pieces if not piece.is_wish or error_in(piece.text[-500:]))
@@ -56,7 +72,7 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
 
 
 def _complains(kind: Complaint, text: str) -> bool:
-    return bool(re.search(_COMPLAINTS[kind], text, re.IGNORECASE | re.MULTILINE))
+    return bool(re.search("|".join(_COMPLAINTS[kind]), text, re.IGNORECASE | re.MULTILINE))
 
 
 def _errors(lines: Sequence[str]) -> Iterator[Error]:

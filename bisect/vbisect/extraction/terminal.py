@@ -11,7 +11,8 @@ from vbisect.extraction.names import NAME, is_standard
 from vbisect.model.modules import package_of
 
 _PROMPT = re.compile(
-    r"(?:\(\S{1,40}\) ?)?(?:(?:\[[^\]]{1,80}\]|[\w@:~/.-]{0,120} ?)[$❯➜%] +|\w+@\S{1,120}# |(?:PS )?[A-Z]:\\[^>]{0,120}> ?|> )(?=[\w./])"
+    r"(?:\(\S{1,40}\) ?)?(?:(?:\[[^\]]{1,80}\]|[\w@:~/.-]{0,120} ?)[$❯➜%] +"
+    r"|\w+@\S{1,120}# |(?:PS )?[A-Z]:\\[^>]{0,120}> ?|> )(?=[\w./])"
 )
 _WRAPPER = re.compile(r"(?<!\S)(?:(?:uv|poetry|pipenv|pdm|pipx) run |uvx |time |[\w./-]{0,120}/bin/)")
 _SETUP = re.compile(

@@ -18,7 +18,8 @@ _VERSION = r"v?\d{1,9}\.[\dx*][\w.+*]{0,30}"
 _VERSIONS = rf"{_VERSION}(?:(?: ?/ ?|, ?| and | or ){_VERSION}){{0,20}}"
 # A row of `pip freeze`, `pip list` or `conda list`: a listing says what is installed, not what is suspect.
 _ROW = re.compile(
-    rf"[ \t>*|`+-]{{0,19}}({NAME})(?:==|=|[ \t|:]{{1,99}})({_VERSIONS})(?:[=\s|`]{{1,99}}[\w.-]{{1,99}}){{0,2}}[ \t|`]*$"
+    rf"[ \t>*|`+-]{{0,19}}({NAME})(?:==|=|[ \t|:]{{1,99}})({_VERSIONS})"
+    rf"(?:[=\s|`]{{1,99}}[\w.-]{{1,99}}){{0,2}}[ \t|`]*$"
 )
 _COLUMNS = re.compile(r"==?|[ \t]{2}|\t|\||:")
 _PIP_SHOW = re.compile(rf"(?m)^Name: ({NAME})\nVersion: ")
@@ -55,8 +56,9 @@ _FAILS = re.compile(
     r"(?i)\b(fail|br[eo]a?k|crash|error|raise|throw|bug|regress|wrong|incorrect|slow|hang|die|segfault|bad)|Error\b"
 )
 _NEGATED = re.compile(r"(?i)\b(not|no longer|stop(s|ped)|never)\b|n't")
+_DENIAL = re.compile(r"(?i)(\bnot?|n't|\bwithout|\bnever) (?!longer|work)(\w+ ){0,3}\w*$")
 _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pin(ned|ning)?\b)")
-_SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in|from)\b|>=")
+_SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in)\b|>=")
 _BEFORE = re.compile(r"(?i)\b(before|prior to|below|older than|earlier than)\b|<(?!=)")
 _ASKS_FOR_A_VERSION = re.compile(rf"(?i)(?:({NAME})(?:'s)? )?versions?\b(?: of ({NAME}))?")
 _PYTHON_STATED = re.compile(
@@ -118,6 +120,8 @@ def claims_in(document: Document, known: Collection[str]) -> Iterator[Claim]:
             ):
                 if asked not in PLATFORMS:
                     yield from _in_prose(f"{asked} version {line}", known, names_only=False)
+            elif bare := re.fullmatch(rf"(?i)version:? +({_VERSION}) *", line):
+                yield Claim("", _bare(bare[1]), mood)
             elif "(built " not in line and "File " not in line:
                 code, _, comment = line.partition("#") if piece.is_block else ("", "", line)
                 yield from _in_log(code, known)
@@ -162,7 +166,7 @@ def _in_prose(line: str, known: Collection[str], *, names_only: bool) -> Iterato
                     )
                     name = _owner(before, tokens[place + 1 : place + 3], known)
                     if name is not None and ("." in token or name in known) and (name or not names_only):
-                        yield Claim(name, _bare(token), _mood_at(tokens, place, clause, context))
+                        yield Claim(name, _bare(token), _mood_at(tokens, place, clause[:300], context[:300]))
             earlier = tokens
 
 
@@ -178,10 +182,11 @@ def _owner(before: Sequence[str], after: Sequence[str], known: Collection[str]) 
     if meant := [each for each in known if name == each or each[:-1] == name or each.replace("-", "") == joined]:
         return name if name in known else meant[0]
     # "numpy from 1.26" is a package after a verb such as "upgraded", and "slower from 1.26" is not.
-    is_moved = not {"from", "to"} & {*before[-3:]} or bool(
+    following = list(itertools.takewhile(lambda word: word not in words[-1:], reversed(before)))[-1:]
+    is_moved = following not in (["from"], ["to"]) or bool(
         re.search(r"(?i)grad|updat|bump|pin|mov", "".join(words[-2:-1]))
     )
-    return name if may_be_package(name) and (is_moved or before[-1] == words[-1]) else ""
+    return name if may_be_package(name) and is_moved else ""
 
 
 def _mood_at(tokens: Sequence[str], place: int, clause: str, context: str) -> Mood:
@@ -195,28 +200,29 @@ def _mood_at(tokens: Sequence[str], place: int, clause: str, context: str) -> Mo
     near = " ".join(tokens[start:place])
     if _BEFORE.search(near):
         return "since"
-    mood = _mood(clause, context)
-    return "since" if mood != "good" and _SINCE.search(near) and not near.endswith("from") else mood
+    if re.search(r"(?i)\b(than|compared (to|with))\b", near):
+        return "good"
+    is_since = _SINCE.search(near) and not _WORKS.search(_NEGATED.split(clause)[0])
+    return "since" if is_since else _mood(clause, context)
 
 
 def _mood(clause: str, context: str) -> Mood:
+    """`context` is the rest of the sentence, where that has no version of its own."""
     for text in (clause, context):
-        is_negated = bool(_NEGATED.search(text))
-        if _GOING_BACK.search(text):
+        is_negated, failure = bool(_NEGATED.search(text)), _FAILS.search(text)
+        if _GOING_BACK.search(text) or (failure and _DENIAL.search(text[: failure.start()])):
             return "good"
-        if _WORKS.search(text) and not _FAILS.search(text):
-            return "bad" if is_negated else "good"
-        if _FAILS.search(text):
-            return "good" if is_negated and not re.search(r"no longer|stop|work", text) else "bad"
-        if text is clause and "previous" in text.lower():
+        if failure or is_negated:
+            return "bad"
+        if _WORKS.search(text) or "previous" in clause.lower():
             return "good"
-        if re.search(r"(?i)\b(upgrad|updat|no longer|stopped|never)", text):
+        if re.search(r"(?i)\bup(grad|dat)", text):
             return "bad"
     return ""
 
 
 def _is_number(token: str) -> bool:
-    return bool(re.match(r"v?\d", token))
+    return bool(re.match(r"v?\d(?!.*\dx$)", token))
 
 
 def _name(word: str) -> str:

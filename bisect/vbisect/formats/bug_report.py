@@ -1,5 +1,6 @@
 """A pasted bug report: its packages and versions, what it describes, and the makings of a repro."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from vbisect.extraction.vocabulary import may_be_package
 from vbisect.model.modules import PACKAGES, package_of
 from vbisect.model.symptom import Symptom
 
+_MOST_CLAIMS = 5000
 _MOST_VERSIONS = 12  # of one package
 
 
@@ -52,13 +54,17 @@ def read_bug_report(text: str) -> BugReport:
     lines, title = document.lines, _words(document.title)
     imports, frames, extras = names.imported(lines), names.in_tracebacks(lines), names.installed(lines)
     plugins, tools = names.plugins(document.prose), [name for name in names.TOOLS if name in _words(document.prose)]
-    claims = list(dict.fromkeys(claims_in(document, {*imports, *frames, *extras, *plugins, *tools})))
+    claims = list(
+        dict.fromkeys(
+            itertools.islice(claims_in(document, {*imports, *frames, *extras, *plugins, *tools}), _MOST_CLAIMS)
+        )
+    )
     material = material_of(document, {*imports, *frames, *extras, *names.TOOLS, *(claim.name for claim in claims)})
     symptom = symptom_of(document, has_values=material.has_values)
     blamed = names.in_errors(error.message for error in symptom.errors)
     weights = Counter[str]()
     for found, weight in (
-        (imports, 3),
+        (imports or ([] if frames or tools else material.unimported), 3),
         (material.programs, 4),
         (frames, 2),
         (frames[:1], 1),

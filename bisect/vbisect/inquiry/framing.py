@@ -34,7 +34,7 @@ def reaching_on(probe: Probe, found: Found) -> Found:
     packages = probe.observe(bad.request).packages
     names = [name for text in bad.installs if (name := parsed(text).name) in packages and name not in bad.axes]
     for name in names[:_MOST_PARTNERS] if probe.repro.compare not in ("time", "memory") else ():
-        own = next(release for release in probe.releases(name) if release.label == packages[name])
+        own = probe.release(name, packages[name])
         # Its newest release may refuse the suspect's.
         later = [*_newest(probe, [name], bad), *reversed(outward(probe.installable(name, bad.python), own, 1))]
         scenes = (bad.at(release) for release in later if release.version > own.version)
@@ -77,8 +77,17 @@ def meant_change(probe: Probe, found: Searched, witness: Cell) -> tuple[Culprit,
         options = [tuple(_dated(probe, culprit, turn) for culprit in turn.culprits) for turn in turns]
         if options:
             best = max(options, key=lambda culprits: (culprits[0].attributed, culprits[0].released))
-            return tuple(_with_recovery(found, witness, culprit) for culprit in best)
+            return tuple(
+                _with_recovery(found, witness, culprit) for culprit in _leading(best, found.search.terrain.names)
+            )
     return ()
+
+
+def _leading(culprits: Sequence[Culprit], axes: Sequence[str]) -> Sequence[Culprit]:
+    """A package that only moves in step with an axis is no culprit of its own."""
+    own = [each for each in culprits if each.name in axes]
+    others = ", ".join(f"{each.name} {each.after}" for each in culprits if each not in own and each.after)
+    return [replace(each, summary=others and f"together with {others}") for each in own] or culprits
 
 
 def _next_turn(found: Searched, witness: Cell, axis: int, direction: int) -> Iterator[Boundary]:

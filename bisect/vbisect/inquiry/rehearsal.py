@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +14,6 @@ from vbisect.judges.observation import Observation
 from vbisect.judges.output import output_of
 from vbisect.judges.symptom import escaped, is_slower_at_work, telling_line
 from vbisect.model.matrix import Matrix
-from vbisect.model.modules import module_of, package_of
 from vbisect.model.repro import Compare
 from vbisect.model.requirement import parsed
 from vbisect.model.symptom import Draft, Symptom
@@ -24,24 +21,6 @@ from vbisect.planning.scene import Scene
 from vbisect.probe import Probe
 
 Prober = Callable[[Draft, Matrix], Probe]  # of the draft, with that matrix's time limit and `match`
-_MOST_REPAIRS = 3
-# It prints the import that each name needs, trying short paths first.
-_FIND_HOMES = """
-import importlib, json, pkgutil
-queue, names, homes = {!r}, {!r}, {{}}
-while queue and len(homes) < len(names):
-    try:
-        module = importlib.import_module(queue.pop(0))
-    except BaseException:
-        continue
-    inner = [each[1] for each in pkgutil.iter_modules(getattr(module, "__path__", []))]
-    depth = module.__name__.count(".")
-    for name in names:
-        if name in inner or (hasattr(module, name) and (not depth or callable(getattr(module, name)))):
-            homes.setdefault(name, module.__name__)
-    queue += [module.__name__ + "." + each for each in inner if depth < 2 and not each.startswith(("_", "test"))]
-print("\\n" + json.dumps(homes))
-"""
 
 
 @dataclass(frozen=True)
@@ -57,56 +36,15 @@ class Rehearsal:
     def seeking(self, **keys: object) -> Rehearsal:
         return dataclasses.replace(self, matrix=dataclasses.replace(self.matrix, **keys))  # type: ignore[arg-type]
 
+    def headed(self, lines: Sequence[str], mend: str) -> Rehearsal:
+        return dataclasses.replace(self, draft=self.draft.changed(with_head(self.draft.script, lines), mend))
+
     def see(self, scene: Scene) -> Observation:
         return self.probe.observe(self.cast(scene).request)
 
     def cast(self, scene: Scene) -> Scene:
         """With what the draft imports, as far as the index has it."""
         return scene.installing(text for text in self.draft.needs if self.probe.releases(parsed(text).name))
-
-
-def repaired(rehearsal: Rehearsal, scene: Scene, symptom: Symptom) -> Rehearsal:
-    """With the imports and packages that its runs turn out to lack, unless that lack is what is reported."""
-    for _ in range(_MOST_REPAIRS):
-        seen, draft = rehearsal.see(scene), rehearsal.draft
-        name = re.search(r"NameError: name '(\w+)' is not defined", seen.message)
-        module = re.search(
-            r"No module named '(\w+)'", seen.run.stderr + seen.message if seen.run and seen.run.status else ""
-        )
-        if (
-            name
-            and not symptom.quotes(name[0])
-            and (imports := _imports_for([name[1], *draft.unknown], rehearsal, scene))
-        ):
-            mends = (*draft.mends, f"added `{'; '.join(imports)}`")
-            draft = dataclasses.replace(draft, script=with_head(draft.script, imports), mends=mends, unknown=())
-        elif (
-            module
-            and not symptom.quotes(module[0])
-            and (need := package_of(module[1]))
-            and need not in draft.needs
-            and need.isascii()
-        ):
-            draft = dataclasses.replace(draft, needs=(*draft.needs, need))
-        else:
-            break
-        rehearsal = dataclasses.replace(rehearsal, draft=draft)
-    return rehearsal
-
-
-def _imports_for(names: Sequence[str], rehearsal: Rehearsal, scene: Scene) -> list[str]:
-    """None unless the first is found."""
-    packages = dict.fromkeys([*scene.axes, *(parsed(text).name for text in rehearsal.draft.needs)])
-    finder = Draft(_FIND_HOMES.format(list(map(module_of, packages)), sorted(set(names))), rehearsal.draft.needs)
-    seen = dataclasses.replace(rehearsal, draft=finder).see(scene)
-    try:
-        homes = dict(json.loads(seen.run.stdout.splitlines()[-1])) if seen.run and seen.outcome.passed else {}
-    except (ValueError, IndexError, TypeError):
-        homes = {}
-    lines = [
-        f"from {homes[name]} import {name}" for name in dict.fromkeys(names) if name in homes and names[0] in homes
-    ]
-    return [line for line in lines if re.fullmatch(r"[\w. ]+", line)]
 
 
 def differing(

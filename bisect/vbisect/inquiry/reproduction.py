@@ -1,29 +1,21 @@
 """Letting runs decide which draft shows a report's bug, and between which releases."""
 
 import dataclasses
-import itertools
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vbisect.inquiry.attribution import attribute
-from vbisect.inquiry.rehearsal import Rehearsal, differing, repaired
-from vbisect.judges.blunders import blunder
+from vbisect.inquiry.rehearsal import Rehearsal, differing
+from vbisect.inquiry.repairs import forgiving, lengthened, repaired
+from vbisect.inquiry.whereabouts import Whereabouts
 from vbisect.judges.observation import Observation
-from vbisect.judges.symptom import Sign, lack_of, sign_of
-from vbisect.model.environment import Hole
-from vbisect.model.interpreter import Interpreter
-from vbisect.model.release import Release
-from vbisect.model.repro import Compare
-from vbisect.model.requirement import pin
-from vbisect.model.suspect import Suspect
+from vbisect.judges.symptom import Sign, is_stuck, lack_of, sign_of, why_not
 from vbisect.model.symptom import Draft, Symptom
 from vbisect.planning.scene import Scene
-from vbisect.search.widening import outward
 
-_MOST_REPORTED, _MOST_SUSPECTS, _MOST_POINTED_TO = 3, 3, 2
+_TRIES_FOR_A_CRASH = 3
+_MOST_REPORTED, _MOST_TRIED_ELSEWHERE = 3, 2
+_NO_MATCH = "(?!)"
 
 
 class Found(NamedTuple):
@@ -39,230 +31,117 @@ class Miss(NamedTuple):
     was_seen: bool = False
 
 
-class _Contrast(NamedTuple):
-    good: Scene
-    bad: Scene
-    is_reported: bool  # the report says that it changed between the two
-
-
 @dataclass
 class Reproduction:
     symptom: Symptom
-    suspects: Sequence[Suspect]
-    pointed_to: Sequence[str]
-    listed: Mapping[str, str]  # all that the report gives a version of
-    python_for: Callable[[Sequence[Release], Interpreter], Interpreter | None]  # that one, if they fit it
+    places: Whereabouts
     misses: list[Miss] = field(default_factory=list)
 
-    def find(self, rehearsals: Iterable[Rehearsal], scenes: Sequence[Scene]) -> Found | Miss:
-        """`scenes` are the reported ones."""
-        passing = []
+    def find(self, rehearsals: Iterable[Rehearsal], reported: Sequence[Scene]) -> Found | Miss:
+        passing: dict[Draft, tuple[Rehearsal, Scene]] = {}
         for rehearsal in rehearsals:
-            for scene in self._runnable(rehearsal, scenes):
+            for scene in self._runnable(rehearsal, reported[:_MOST_REPORTED]):
                 rehearsal = repaired(rehearsal, scene, self.symptom)
                 if found := self._try(rehearsal, scene):
-                    return found
-                seen = rehearsal.see(scene)
-                passing += [(rehearsal, scene)] if seen.outcome.passed else []
-                if (
-                    seen.run
-                    and seen.outcome.failed
-                    and (lack_of(rehearsal.draft, seen) or blunder(seen.outcome, seen.run))
-                ):
+                    return _cast(found)
+                if (seen := rehearsal.see(scene)).outcome.passed:
+                    passing.setdefault(rehearsal.draft, (rehearsal, scene))
+                elif is_stuck(rehearsal.draft, seen):
                     break
-        if not any(miss.was_seen for miss in self.misses):
-            for rehearsal, scene in list({each.draft: (each, scene) for each, scene in reversed(passing)}.values())[
-                ::-1
-            ][:2]:
-                if found := self._elsewhere(rehearsal, scene):
-                    return found
-        return min(self.misses, key=lambda miss: not miss.was_seen)
+        nearest = min(self.misses, key=lambda miss: not miss.was_seen)
+        for rehearsal, scene in [] if nearest.was_seen else list(passing.values())[:_MOST_TRIED_ELSEWHERE]:
+            if found := self._elsewhere(rehearsal, scene):
+                return _cast(found)
+        return nearest
 
     def _runnable(self, rehearsal: Rehearsal, scenes: Sequence[Scene]) -> Iterator[Scene]:
-        """First without holding what other releases of the suspect could not be installed with."""
-        for scene in scenes[:_MOST_REPORTED]:
-            free, (release,) = scene, scene.axes.values()
-            releases = rehearsal.probe.installable(release.name, scene.python) if scene.held else []
-            ends = [
-                *self._suspect(release.name).good[-1:],
-                *outward(releases, release, -1)[:1],
-                release,
-                *releases[-1:],
-            ]
-            for end in ends if scene.held else ():
-                while isinstance(hole := rehearsal.probe.resolve(rehearsal.cast(free.at(end)).request), Hole):
-                    if not (
-                        blocking := [
-                            name
-                            for name in free.held
-                            if re.search(rf"(?<![\w-]){re.escape(name)}[=<>\[ ]", hole.reason)
-                            and name != end.name
-                            and name not in self._dated
-                        ]
-                    ):
-                        break
-                    free = free.freeing(blocking)
-            yield from [free] if free == scene else [free, scene]
-
-    @property
-    def _dated(self) -> set[str]:
-        """Packages of which the report says what works and what does not."""
-        return {each.name for each in self.suspects if each.good and each.bad}
+        for scene in scenes:
+            loose = self.places.loosened(rehearsal, scene)
+            yield from [scene] if loose == scene else [loose, scene]
 
     def _try(self, rehearsal: Rehearsal, scene: Scene) -> Found | None:
-        rehearsal.probe.listener.phase(f"Trying a draft with {scene}")
-        seen, found = rehearsal.see(scene), None
-        if seen.outcome.passed and "crash" in self.symptom.complaints:  # which often takes a few tries
-            seen = rehearsal.probe.test(rehearsal.cast(scene).request, max(3, rehearsal.matrix.repeat))
-        elif seen.outcome.passed and rehearsal.matrix.repeat > 1:
-            seen = rehearsal.probe.test(rehearsal.cast(scene).request)
-        lack = lack_of(rehearsal.draft, seen) if seen.outcome.failed else ""
+        probe, draft = rehearsal.probe, rehearsal.draft
+        probe.listener.phase(f"Trying a draft with {scene}")
+        tries = max(rehearsal.matrix.repeat, _TRIES_FOR_A_CRASH if "crash" in self.symptom.complaints else 1)
+        seen = probe.test(rehearsal.cast(scene).request, tries) if tries > 1 else rehearsal.see(scene)
+        lack = lack_of(draft, seen)
         sign = None if lack else sign_of(self.symptom, seen)
-        is_doubted = all(release in self._suspect(name).good for name, release in scene.axes.items())
-        if sign and (sign.is_sure or not is_doubted):
-            found = self._contrast(rehearsal.seeking(match=sign.match), scene, sign)
-        if not found and not is_doubted and seen.outcome.kind in ("pass", "timeout"):
-            found = self._compare(rehearsal, scene, is_finished=seen.outcome.passed)
-        if (
-            not found
-            and rehearsal.draft.fallback
-            and seen.outcome.kind in ("pass", "fail")
-            and not (lack or is_doubted)
-        ):
-            found = self._compare(
-                dataclasses.replace(rehearsal, draft=rehearsal.draft.fallback), scene, is_finished=True
-            )
-        self.misses.append(
-            Miss(lack or _why_not(seen, scene, sign, rehearsal.draft), rehearsal, scene, bool(sign and sign.is_sure))
-        )
-        return found
+        is_sure = bool(sign and sign.is_sure)
+        where = f"{scene} on Python {scene.python.short_version}"
+        self.misses.append(Miss(lack or why_not(draft, seen, where, is_sure=is_sure), rehearsal, scene, is_sure))
+        if lack or seen.outcome.is_hole or (self.places.may_be_good(scene) and not is_sure):
+            return None
+        if sign and (found := self._contrast(rehearsal.seeking(match=sign.match), scene, sign)):
+            return found
+        if seen.outcome.kind in ("pass", "timeout") and (found := self._compare(rehearsal, scene)):
+            return found
+        if draft.fallback:
+            lenient = dataclasses.replace(rehearsal, draft=draft.fallback)
+            return self._compare(lenient, scene) if seen.outcome.kind in ("pass", "fail") else None
+        if self.symptom.named and (sign or (seen.outcome.passed and self.symptom.wants_error)):
+            return self._try_forgiving(rehearsal, scene, sign.match if sign else _NO_MATCH)
+        return None
+
+    def _try_forgiving(self, rehearsal: Rehearsal, scene: Scene, match: str) -> Found | None:
+        good = next((each.good for each in self.places.contrasts(rehearsal, scene) if each.is_reported), None)
+        other = good and forgiving(rehearsal, rehearsal.seeking(match=match).see(good), self.symptom)
+        return self._try(other, scene) if other else None
 
     def _contrast(self, rehearsal: Rehearsal, scene: Scene, sign: Sign) -> Found | None:
         """A release that passes proves that the failure is the packages' doing."""
-        may_widen = sign.is_sure or (self.symptom.is_regression and not self.symptom.exceptions and not self._dated)
-        for rank, (good, bad, is_reported) in enumerate(self._contrasts(rehearsal, scene)):
-            if is_reported or may_widen:
-                rehearsal.probe.listener.phase(f"Looking for a release that passes: {good}")
-                seen = rehearsal.probe.test(rehearsal.cast(good).request)
-                if seen.outcome.passed and rehearsal.see(bad).sought:
-                    return Found(rehearsal, rehearsal.cast(bad), rehearsal.cast(good))
-                if not rank and rehearsal.draft.fallback and seen.outcome.failed and not seen.sought:
+        symptom, is_command = self.symptom, bool(rehearsal.draft.fallback)
+        may_widen = sign.is_sure or (symptom.is_regression and not symptom.exceptions and not self.places.dated)
+        # What a command complains of may be just what the reporter wants of it.
+        may_recover = sign.is_sure and not (is_command and rehearsal.see(scene).message.startswith("exit "))
+        for rank, contrast in enumerate(self.places.contrasts(rehearsal, scene)):
+            if (contrast.is_reported or may_widen) and (may_recover or not contrast.is_later):
+                rehearsal.probe.listener.phase(f"Looking for a release that passes: {contrast.good}")
+                seen = rehearsal.probe.test(rehearsal.cast(contrast.good).request)
+                if seen.outcome.passed and rehearsal.see(contrast.bad).sought:
+                    return Found(rehearsal, contrast.bad, contrast.good)
+                is_other = seen.outcome.failed and not seen.sought
+                if not rank and is_other and (is_command or forgiving(rehearsal, seen, symptom)):
                     break  # as with a linter, which exits 1 whenever it has something to say
         return None
 
-    def _compare(self, rehearsal: Rehearsal, scene: Scene, *, is_finished: bool) -> Found | None:
-        for compare in comparisons(self.symptom):
-            contrasts = list(self._contrasts(rehearsal, scene))
-            reported = [each for each in contrasts if each.is_reported]
-            for good, bad, is_reported in reported or contrasts if is_finished or compare != "output" else ():
-                if (
-                    compare == "output"
-                    or is_reported
-                    or good.axes[(name := next(iter(good.axes)))].version < bad.axes[name].version
-                    or self.symptom.headline
-                ):
-                    rehearsal.probe.listener.phase(f"Comparing its {compare} with that of {good}")
-                    if telling := differing(rehearsal, compare, good, bad, self.symptom, is_reported=is_reported):
-                        return Found(telling, rehearsal.cast(bad), rehearsal.cast(good))
-                    if compare == "time" and rehearsal.see(good).outcome.kind == "timeout":
-                        break
+    def _compare(self, rehearsal: Rehearsal, scene: Scene) -> Found | None:
+        seen, contrasts = rehearsal.see(scene), self.places.contrasts(rehearsal, scene)
+        contrasts = [each for each in contrasts if each.is_reported] or contrasts
+        for compare in [] if rehearsal.draft.archive else self.symptom.comparisons:
+            measured, is_timed = rehearsal, compare == "time"
+            if is_timed and not self.symptom.is_of_imports:
+                measured = lengthened(rehearsal, seen)
+            # Most packages get quicker some day, which fixes nothing that was reported.
+            usable = [each for each in contrasts if each.is_reported or not (is_timed and each.is_later)]
+            for good, bad, is_reported in usable if seen.outcome.passed or compare != "output" else ():
+                rehearsal.probe.listener.phase(f"Comparing its {compare} with that of {good}")
+                if telling := differing(measured, compare, good, bad, self.symptom, is_reported=is_reported):
+                    return Found(telling, bad, good)
+                if is_timed and measured.see(good).outcome.kind == "timeout":
+                    break
         return None
-
-    def _contrasts(self, rehearsal: Rehearsal, scene: Scene) -> Iterator[_Contrast]:
-        """Releases that may pass: the reported ones, then ever older ones of each suspect, then the newest."""
-        packages, reported, older, newer = rehearsal.see(scene).packages, [], [], []
-        suspects = [
-            each for each in self.suspects if each.name in packages and (each.reported or each.name in scene.axes)
-        ]
-        for suspect in suspects[:_MOST_SUSPECTS]:
-            releases = rehearsal.probe.installable(suspect.name, scene.python)
-            if not (current := next((r for r in suspect.releases if r.label == packages[suspect.name]), None)):
-                continue
-            bad = scene.varying(current)
-            fitting = [release for release in suspect.good if release in releases and release != current]
-            reported += [_Contrast(bad.at(release), bad, True) for release in fitting[:_MOST_REPORTED]]
-            is_told = suspect.is_blamed and not suspect.good
-            older.append(
-                [
-                    _Contrast(bad.at(r), bad, is_told and not at)
-                    for at, r in enumerate(outward(releases, current, -1))
-                    if r not in fitting
-                ]
-            )
-            newer += [_Contrast(bad.at(r), bad, False) for r in releases[-1:] if r.version > current.version]
-        yield from reported
-        yield from (each for depth in itertools.zip_longest(*older) for each in depth if each)
-        yield from newer
 
     def _elsewhere(self, rehearsal: Rehearsal, scene: Scene) -> Found | None:
         """The reported cell passes, so the reporter had some other release than the one of its day."""
         if not self.symptom.exceptions and not {"crash", "hang"} & self.symptom.complaints:
             return None
-        for bad in self._other_scenes(rehearsal, scene):
-            rehearsal.probe.listener.phase(f"Trying a draft with {bad}")
-            if (sign := sign_of(self.symptom, rehearsal.see(bad))) and sign.is_sure:
-                sought, packages = rehearsal.seeking(match=sign.match), rehearsal.see(scene).packages
-                good = bad.at(
-                    *(r for name in bad.axes for r in sought.probe.releases(name) if r.label == packages[name])
-                )
-                nearer = self._contrast(sought, bad, sign) if bad.axes.keys() == scene.axes.keys() else None
-                if nearer or sought.see(good).outcome.passed:
-                    return nearer or Found(sought, sought.cast(bad), sought.cast(good))
+        probe, packages = rehearsal.probe, rehearsal.see(scene).packages
+        for bad in self.places.others(rehearsal, scene, lambda seen: bool(self._sure_sign(seen))):
+            probe.listener.phase(f"Trying a draft with {bad}")
+            if sign := self._sure_sign(rehearsal.see(bad)):
+                sought = rehearsal.seeking(match=sign.match)
+                if bad.axes.keys() == scene.axes.keys() and (nearer := self._contrast(sought, bad, sign)):
+                    return nearer
+                if sought.see(
+                    good := bad.at(*(probe.release(name, packages[name]) for name in bad.axes))
+                ).outcome.passed:
+                    return Found(sought, bad, good)
         return None
 
-    def _other_scenes(self, rehearsal: Rehearsal, scene: Scene) -> Iterator[Scene]:
-        """As the report lists the other packages, or as they are today; then ever farther from their day."""
-        probe, passing, request = rehearsal.probe, rehearsal.see(scene), rehearsal.cast(scene).request
-        packages = passing.packages
-        listed = [
-            pin(name, version)
-            for name, version in self.listed.items()
-            if name in packages.keys() - scene.axes.keys() and any(r.label == version for r in probe.releases(name))
-        ]
-        for other in [request.adding(constraints=listed), request.as_of(None)]:
-            if (sign := sign_of(self.symptom, seen := probe.observe(other))) and sign.is_sure:
-                culprits = [each for each in attribute(probe, passing, seen).culprits if each.before]
-                yield scene.at(*(r for each in culprits for r in probe.releases(each.name) if r.label == each.after))
-        unnamed = [name for name in scene.axes if not self._suspect(name).bad]
-        free = (packages.keys() - {*scene.axes, *scene.held}).union(unnamed)
-        for name in [name for name in dict.fromkeys([*unnamed, *self.pointed_to]) if name in free][:_MOST_POINTED_TO]:
-            releases = [r for r in probe.releases(name) if not r.version.is_prerelease or r.label == packages[name]]
-            current = next(release for release in releases if release.label == packages[name])
-            pairs = itertools.zip_longest(outward(releases, current, -1), outward(releases, current, 1))
-            for other_scene in (scene.at(release) for pair in pairs for release in pair if release):
-                # The reporter may have built from source what has wheels for older Pythons only.
-                if python := self.python_for(list(other_scene.axes.values()), scene.python):
-                    yield dataclasses.replace(other_scene, python=python)
-        for name in scene.axes.keys() - unnamed:  # "from 3.8 on" may be a guess
-            later = outward(probe.installable(name, scene.python), scene.axes[name], 1)
-            yield from map(scene.at, later)
-
-    def _suspect(self, name: str) -> Suspect:
-        return next(each for each in self.suspects if each.name == name)
+    def _sure_sign(self, seen: Observation) -> Sign | None:
+        sign = sign_of(self.symptom, seen)
+        return sign if sign and sign.is_sure else None
 
 
-def comparisons(symptom: Symptom) -> list[Compare]:
-    """What may differ between runs that all exit 0."""
-    kinds: tuple[Compare, ...] = ("memory", "time")
-    costs: list[Compare] = [kind for kind in kinds if kind in symptom.complaints]
-    if symptom.headline.intersection(costs):
-        return [kind for kind in costs if kind in symptom.headline]
-    if {"crash", "hang"} & symptom.headline:
-        return [kind for kind in costs if kind == "time"]
-    return ["output"] if symptom.exceptions else [*costs, "output"]
-
-
-def _why_not(seen: Observation, scene: Scene, sign: Sign | None, draft: Draft) -> str:
-    where = f"{scene} on Python {scene.python.short_version}"
-    if not seen.run or seen.outcome.is_hole:
-        return f"the repro cannot run with {where}: {seen.reason}"
-    if seen.outcome.passed:
-        return f"the repro runs with {where}, and does not show what the report describes"
-    if sign and sign.is_sure and draft.archive:
-        return f"{os.path.basename(draft.archive)} does not build here either, with any tools that were tried, so the fault is in that release: {seen.message}"
-    if sign and sign.is_sure:
-        return f"the reported failure shows with {where}, but no release that was tried passes: {seen.message}"
-    if found := re.search(r"NameError: name '(\w+)' is not defined|No module named '([\w.]+)'", seen.message):
-        needs = " and ".join([f"`{found[1] or found[2]}`", *draft.absent[:8]])
-        return f"the repro needs {needs}, which the report does not give"
-    return f"the repro fails with {where}, but not in a way that the report describes: {seen.message}"
+def _cast(found: Found) -> Found:
+    return found._replace(bad=found.rehearsal.cast(found.bad), good=found.rehearsal.cast(found.good))

@@ -40,6 +40,8 @@ def sign_of(symptom: Symptom, seen: Observation) -> Sign | None:
         )
     if kind not in ("fail", "crash") or not seen.run:
         return None
+    if seen.run.stopped == "memory":
+        return Sign("^stopped at the memory limit", True) if hangs or "memory" in symptom.complaints else None
     errors = [error for part in seen.message.split(" (from ") if (error := error_in(part))]
     for error in errors:
         if any(_is_same(quoted, error) for quoted in symptom.errors):
@@ -66,13 +68,38 @@ def sign_of(symptom: Symptom, seen: Observation) -> Sign | None:
 
 def lack_of(draft: Draft, seen: Observation) -> str:
     """What a failed run needed, and the report does not give."""
-    output = seen.run.stdout + seen.run.stderr if seen.run else ""
+    output = seen.run.stdout + seen.run.stderr if seen.run and seen.outcome.failed else ""
     complaints = "\n".join(line for line in output.splitlines() if _NO_FILE.search(line))
     if any(os.path.basename(name) in complaints for name in draft.absent):
         return f"the repro reads {' and '.join(draft.absent[:8])}, which the report does not include"
+    if draft.fallback and (found := re.search(r"(?m)^bash: line \d+: (\S+): command not found", output)):
+        return f"the report has no code to run, and its packages have no command `{found[1]}`"
     if _NO_NETWORK.search(output):
         return "the repro needs the network or a server, and has neither"
     return ""
+
+
+def is_stuck(draft: Draft, seen: Observation) -> bool:
+    """Whether it would fail like that with any release."""
+    return bool(seen.run and seen.outcome.kind == "fail" and (lack_of(draft, seen) or blunder(seen.outcome, seen.run)))
+
+
+def why_not(draft: Draft, seen: Observation, where: str, *, is_sure: bool) -> str:
+    """Should nothing come of this run. `is_sure` means that it shows the reported failure."""
+    if not seen.run or seen.outcome.is_hole:
+        return f"the repro cannot run with {where}: {seen.reason}"
+    if seen.outcome.passed and re.fullmatch(r"import \S+\n", draft.script):
+        return f"the report has no code to run, and `{draft.script.strip()}` works with {where}"
+    if seen.outcome.passed:
+        return f"the repro runs with {where}, and does not show what the report describes"
+    if is_sure and draft.archive:
+        return f"{os.path.basename(draft.archive)} does not build with any tools that were tried: {seen.message}"
+    if is_sure:
+        return f"the reported failure shows with {where}, but no release that was tried passes: {seen.message}"
+    if found := re.search(r"NameError: name '(\w+)' is not defined|No module named '([\w.]+)'", seen.message):
+        needs = " and ".join([f"`{found[1] or found[2]}`", *draft.absent[:8]])
+        return f"the repro needs {needs}, which the report does not give"
+    return f"the repro fails with {where}, but not in a way that the report describes: {seen.message}"
 
 
 def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is_newer: bool) -> str | None:
@@ -90,10 +117,11 @@ def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is
         shown = [
             line for line in gained if (error := error_in(line)) and any(_is_same(q, error) for q in symptom.errors)
         ]
-        is_told = bool(shown)
+        is_told = bool(shown) or (is_reported and any(f"raises {kind}" in lost for kind in symptom.named))
     elif is_reported:  # prose often has just the word that changed
         words = set(re.findall(r"\w+", bad)) - set(re.findall(r"\w+", good))
-        is_told = bool(shown) or is_expected or not symptom.has_values or all(map(symptom.quotes, words))
+        is_untold = not symptom.has_values or all(map(symptom.quotes, words))
+        is_told = bool(shown) or is_expected or (is_untold and not symptom.headline - {"flaky"})
     else:  # any old release may differ in some way
         is_told = bool(shown) and (is_expected or (symptom.is_regression and not is_newer))
     if not is_told:

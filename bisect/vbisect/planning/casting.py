@@ -19,6 +19,7 @@ from vbisect.planning.build_repro import draft_for
 from vbisect.planning.pythons import Pythons
 from vbisect.planning.scene import Scene
 from vbisect.planning.suspects import suspects_in
+from vbisect.search.widening import outward
 
 _MOST_BUILDS = 4
 
@@ -45,7 +46,10 @@ def cast_of(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Python
     ]
     held = {each.name: each.reported[0].label for each in suspects[1:] if each.reported and each.is_discussed}
     installs = tuple(name + extras for name, extras in report.extras.items() if extras and catalog.releases(name))
-    releases = first.bad or installable[-1:] or [first.newest]
+    # With only a good release, as in a report on `main`, the bad one came soon after or is the newest;
+    # unless the report was misread, and that very release is the bad one.
+    following = outward(installable, first.good[0], 1)[:2] if first.good else []
+    releases = first.bad or [*first.good[:1], *following[-1:], *installable[-1:]] or [first.newest]
     return Cast(
         suspects, drafts, [Scene(python, {first.name: each}, held, installs, matrix.needs) for each in releases]
     )

@@ -66,6 +66,8 @@ def assemble(result: Result, ending: Ending) -> Findings:
     for compare, text in fields.pop("leads", ()):
         fields["notes"] = [*fields["notes"], f"{text}; --compare {compare} finds where that changed"]
         fields["next_steps"] = (*fields.get("next_steps", ()), _with_compare(ending.invocation, compare))
+    if (repository := fields.pop("repository", "")) and "--repo" not in ending.invocation:
+        fields["next_steps"] = (_shareable([*ending.invocation, "--repo", repository]),)
     fields["notes"] = tuple(dict.fromkeys(map(anonymize, fields["notes"])))
     fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
     fields["inconclusive"] = anonymize(fields["inconclusive"])
@@ -197,12 +199,12 @@ def _of_triage(triaged: Triaged) -> Fields:
     if triaged.pinned:
         fields |= _fields(triaged.pinned) | {"next_steps": ()}
         fields["warnings"] += filter(None, [triaged.pinned.trouble])
-        is_done = triaged.pinned.searched.next_steps and len(triaged.culprits) == 1
-        fields["next_steps"] = triaged.pinned.searched.next_steps if is_done and not triaged.trouble else ()
+        source = next((fields["links"].get(each.name, {}).get("source") for each in triaged.culprits), "")
+        fields["repository"] = source if len(triaged.culprits) == 1 and not (draft and draft.archive) else ""
     if draft and draft.archive:
         fields |= {"build_constraints": next(iter(fields.pop("advice", ())), ()), "advice_tested": False, "trials": ()}
     record = Triage(
-        seen=seen.message if seen else "",
+        seen=_as_reported(seen, triaged.pinned.searched.plan.matrix.match) if seen and triaged.pinned else "",
         seen_with={name: seen.packages[name] for name in fields["axes"]} if seen else {},
         mends=draft.mends if draft else (),
         folder=anonymize(triaged.folder),
@@ -219,6 +221,13 @@ def _of_triage(triaged: Triaged) -> Fields:
         "warnings": [*triaged.warnings, *fields["warnings"]],
         "inconclusive": triaged.trouble,
     }
+
+
+def _as_reported(seen: Observation, match: str) -> str:
+    """A command's last word may not be the one that the report quotes."""
+    is_plain = seen.reading or seen.outcome.kind != "fail" or re.search(match, seen.message)
+    lines = [] if is_plain or not seen.run else (seen.run.stderr + seen.run.stdout).splitlines()
+    return next((line.strip()[:300] for line in lines if re.search(match, line)), seen.message)
 
 
 def _of_cell(shown: Shown) -> Fields:

@@ -77,7 +77,8 @@ class TriageStory(Story):
                 "Seen", f"with {combination(triage.seen_with)}: {triage.seen}{self._figures()}", (triage.seen,)
             )
             yield from map(self._release, findings.culprits)
-            yield from map(self._boundary, [b for b in findings.boundaries if not self._is_told(b)][:_MOST_OTHERS])
+            rest = [b for b in findings.boundaries if not self._is_told(b) and (b.change == "recovers" or not b.holes)]
+            yield from map(self._boundary, rest[:_MOST_OTHERS])
             yield from self._steps()
             yield from self._newest()
             yield from self.remedies()
@@ -112,6 +113,8 @@ class TriageStory(Story):
                 yield Statement("Newest", f"{names} {'still has the bug' if self.triage.persists else 'passes'}")
             else:
                 verdict = (
-                    "could not be tried" if newest.outcome in HOLES else "does not show it, but does not pass either"
+                    "could not be tried"
+                    if newest.outcome in HOLES
+                    else "cannot be judged, since it fails in another way"
                 )
                 yield Statement("Newest", f"{names} {verdict}: {newest.signature[:200]}", (newest.signature[:200],))

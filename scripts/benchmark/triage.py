@@ -1,0 +1,54 @@
+"""From a pasted report to its answer, with nothing downloaded: `python -m scripts.benchmark.triage [REPORT...]`.
+
+With no reports it takes those in `matrices/`. It then times the reading of large texts.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scripts.benchmark.measure import ROOT, VBISECT, WORKERS, timed
+from vbisect.extraction.drafts import drafts_of
+from vbisect.formats.bug_report import read_bug_report
+
+FILLERS = [
+    "lib 1.0 fails, but 0.9 works.\n",
+    "```\n>>> f(\n```\n",
+    "a",
+    "KeyError: 1\n",
+    "    x = 1\n\nand\n\n",
+    "> - ",
+]
+
+
+def triage(report: Path) -> tuple[float, dict]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [VBISECT, "triage", report.resolve(), "-q", "--format=json", f"-j{WORKERS}", "--cache-dir=cache"]
+        done, cost = timed(lambda: subprocess.run(command, cwd=folder, stdout=subprocess.PIPE))
+    return cost.wall, json.loads(done.stdout)
+
+
+def reading_seconds(text: str) -> float:
+    start, report = time.monotonic(), read_bug_report(text)
+    drafts_of(report.material, report.symptom, ["lib"], [])
+    return time.monotonic() - start
+
+
+def main() -> None:
+    print("| Report | Seconds | Runs | Culprit |\n|---|---|---|---|")
+    for report in map(Path, sys.argv[1:] or sorted(ROOT.glob("matrices/*/report.md"))):
+        seconds, answers = zip(*(triage(report) for _ in range(3)))
+        culprits = ", ".join(f"{each['name']} {each['after']}" for each in answers[0].get("culprits", ()))
+        spread = f"{statistics.median(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f})"
+        print(f"| {report.parent.name} | {spread} | {answers[0]['stats']['runs']} | {culprits} |")
+    for size in (100_000, 1_000_000):
+        slowest = max(reading_seconds(filler * (size // len(filler))) for filler in FILLERS)
+        print(f"reading {size:,} characters takes at most {slowest:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
