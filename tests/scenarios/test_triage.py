@@ -360,3 +360,13 @@ def test_output_that_the_report_wishes_for_is_not_its_symptom(index, project):
     report = "A regression in lib 2.0.\n```\nimport lib\nprint(lib.size)\n```\n## Expected\n```\nsmall\n```"
 
     assert refusal(triage(project, report))
+
+
+@pytest.mark.parametrize(("versions", "culprits"), [("2.0 - 3.1.dev4+g0abc", [("lib", "1.0", "2.0")]), ("main", None)])
+def test_where_both_outputs_are_quoted_the_fix_is_never_taken_for_the_bug(index, project, versions, culprits):
+    publish(index, [f"size = {word!r}" for word in ("small", "huge", "huge", "small")])
+    report = f"lib version: {versions}\n```\n>>> import lib\n>>> lib.size\n'huge'\n```\nIt used to be `small`."
+
+    result = triage(project, report)
+
+    assert blamed(result) == culprits if culprits else refusal(result)

@@ -202,7 +202,10 @@ def _mood_at(tokens: Sequence[str], place: int, clause: str, context: str) -> Mo
         return "since"
     if re.search(r"(?i)\b(than|compared (to|with))\b", near):
         return "good"
-    is_since = _SINCE.search(near) and not _WORKS.search(_NEGATED.split(clause)[0])
+    is_onward = re.search(r"(?i)\bfrom\b", near) and re.match(
+        r"(on|onwards?|forward)$", "".join(tokens[place + 1 : place + 2])
+    )
+    is_since = (_SINCE.search(near) or is_onward) and not _WORKS.search(_NEGATED.split(clause)[0])
     return "since" if is_since else _mood(clause, context)
 
 

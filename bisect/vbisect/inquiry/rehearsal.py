@@ -12,7 +12,7 @@ from vbisect.inquiry.reference import against
 from vbisect.judges.measures import warm
 from vbisect.judges.observation import Observation
 from vbisect.judges.output import output_of
-from vbisect.judges.symptom import escaped, is_slower_at_work, telling_line
+from vbisect.judges.symptom import Told, escaped, is_slower_at_work, telling_line
 from vbisect.model.matrix import Matrix
 from vbisect.model.repro import Compare
 from vbisect.model.requirement import parsed
@@ -48,7 +48,7 @@ class Rehearsal:
 
 
 def differing(
-    rehearsal: Rehearsal, compare: Compare, good: Scene, bad: Scene, symptom: Symptom, *, is_reported: bool
+    rehearsal: Rehearsal, compare: Compare, good: Scene, bad: Scene, symptom: Symptom, told: Told
 ) -> Rehearsal | None:
     """One that tells the two apart, if they differ as the report describes."""
     before, after = rehearsal.probe.each(rehearsal.see, [good, bad])
@@ -65,7 +65,7 @@ def differing(
     if compare == "output":
         is_newer = any(good.axes[name].version > release.version for name, release in bad.axes.items())
         values = str(before.reading.value), str(after.reading.value)
-        line = telling_line(symptom, *values, is_reported=is_reported, is_newer=is_newer)
+        line = telling_line(symptom, *values, told, is_newer=is_newer)
         return None if line is None else rehearsal.seeking(match=line or escaped(after.outcome.signature))
     tolerance, is_measured = rehearsal.matrix.tolerance, bool(warm(after.runs)) and not after.reading.at_least
     if (

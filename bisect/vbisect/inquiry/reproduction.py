@@ -9,7 +9,7 @@ from vbisect.inquiry.rehearsal import Rehearsal, differing
 from vbisect.inquiry.repairs import forgiving, lengthened, repaired
 from vbisect.inquiry.whereabouts import Whereabouts
 from vbisect.judges.observation import Observation
-from vbisect.judges.symptom import Sign, is_stuck, lack_of, sign_of, why_not
+from vbisect.judges.symptom import Sign, Told, is_stuck, lack_of, sign_of, why_not
 from vbisect.model.symptom import Draft, Symptom
 from vbisect.planning.scene import Scene
 
@@ -106,6 +106,8 @@ class Reproduction:
 
     def _compare(self, rehearsal: Rehearsal, scene: Scene) -> Found | None:
         seen, contrasts = rehearsal.see(scene), self.places.contrasts(rehearsal, scene)
+        # A difference has no direction of its own: only the report can say which side is the bad one.
+        contrasts = [each for each in contrasts if not self.places.is_called_bad(each.good)]
         contrasts = [each for each in contrasts if each.is_reported] or contrasts
         for compare in [] if rehearsal.draft.archive else self.symptom.comparisons:
             measured, is_timed = rehearsal, compare == "time"
@@ -115,7 +117,8 @@ class Reproduction:
             usable = [each for each in contrasts if each.is_reported or not (is_timed and each.is_later)]
             for good, bad, is_reported in usable if seen.outcome.passed or compare != "output" else ():
                 rehearsal.probe.listener.phase(f"Comparing its {compare} with that of {good}")
-                if telling := differing(measured, compare, good, bad, self.symptom, is_reported=is_reported):
+                told: Told = "both" if is_reported else "bad" if self.places.is_called_bad(bad) else "neither"
+                if telling := differing(measured, compare, good, bad, self.symptom, told):
                     return Found(telling, bad, good)
                 if is_timed and measured.see(good).outcome.kind == "timeout":
                     break

@@ -44,6 +44,11 @@ class Whereabouts:
         """Packages of which the report says both what works and what does not."""
         return {name for name, each in self.suspects.items() if each.good and each.bad}
 
+    def is_called_bad(self, scene: Scene) -> bool:
+        """Or if it lies between two that are."""
+        bad = {name: [r.version for r in each.bad if r not in each.good] for name, each in self.suspects.items()}
+        return all(bad.get(name) and min(bad[name]) <= r.version <= max(bad[name]) for name, r in scene.axes.items())
+
     def may_be_good(self, scene: Scene) -> bool:
         return all(name in self.suspects and each in self.suspects[name].good for name, each in scene.axes.items())
 

@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vbisect.judges.blunders import blunder
 from vbisect.judges.measures import warm
@@ -23,6 +23,9 @@ _NO_NETWORK = re.compile(
     r"name resolution|Name or service not known|Network is unreachable|Connection refused|gaierror"
 )
 _NO_FILE = re.compile(r"(?i)no such file|not found|(does not|n't) exist|can(no|')t (open|read|find)|unable to open")
+
+
+Told = Literal["both", "bad", "neither"]  # of two releases, those that the report speaks of
 
 
 class Sign(NamedTuple):
@@ -102,10 +105,10 @@ def why_not(draft: Draft, seen: Observation, where: str, *, is_sure: bool) -> st
     return f"the repro fails with {where}, but not in a way that the report describes: {seen.message}"
 
 
-def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is_newer: bool) -> str | None:
+def telling_line(symptom: Symptom, good: str, bad: str, told: Told, *, is_newer: bool) -> str | None:
     """A pattern for the bad output, if the way that it differs is the report's; empty if no one line has it.
 
-    `is_reported` means that the report names both releases, and `is_newer` that the good one came later.
+    `is_newer` means that the good one came later.
     """
     old, new = good.split("\n"), bad.split("\n")
     gained, lost = (
@@ -117,11 +120,15 @@ def telling_line(symptom: Symptom, good: str, bad: str, *, is_reported: bool, is
         shown = [
             line for line in gained if (error := error_in(line)) and any(_is_same(q, error) for q in symptom.errors)
         ]
-        is_told = bool(shown) or (is_reported and any(f"raises {kind}" in lost for kind in symptom.named))
-    elif is_reported:  # prose often has just the word that changed
+        is_told = bool(shown) or (told == "both" and any(f"raises {kind}" in lost for kind in symptom.named))
+    elif told == "both":  # prose often has just the word that changed
         words = set(re.findall(r"\w+", bad)) - set(re.findall(r"\w+", good))
         is_untold = not symptom.has_values or all(map(symptom.quotes, words))
         is_told = bool(shown) or is_expected or (is_untold and not symptom.headline - {"flaky"})
+    elif told == "neither":  # so it must be plain which output is the wrong one
+        is_told = (
+            bool(shown) and symptom.is_regression and not is_newer and not any(map(symptom.quotes, map(_gist, lost)))
+        )
     else:  # any old release may differ in some way
         is_told = bool(shown) and (is_expected or (symptom.is_regression and not is_newer))
     if not is_told:

@@ -63,6 +63,8 @@ def _suspect(
     mention = report.packages[name]
     suspect = Suspect(name, releases, mention.weight, mention.discussed or len(mention.versions) > 1)
     said = [(claim, found) for claim in claims if (found := _meant(claim, suspect, notes))]
+    # What stands for a build from a checkout may well have the fix.
+    said = [(claim, found) for claim, found in said if not _unreleased(claim.version, releases)] or said
     votes: dict[str, int] = {}
     for claim, found in said:
         votes[found.label] = votes.get(found.label, 0) + {"good": -2, "": 0, "bad": 2, "since": 3}[claim.mood]
@@ -108,6 +110,8 @@ def _meant(claim: Claim, suspect: Suspect, notes: list[str]) -> Release | None:
 
 def _unreleased(text: str, releases: Sequence[Release]) -> Release | None:
     """A build from a checkout is most like the release that followed it."""
+    if _named(text, releases):
+        return None
     try:
         version = Version(text)
     except InvalidVersion:
