@@ -34,6 +34,10 @@ class MachineError(VbisectError):
     exit_code = 4
 
 
+class NoDownload(MachineError):
+    """A Python that is not installed could not be fetched."""
+
+
 class Stopped(Exception):
     """The work was called off before its end."""
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from vbisect.environments.backend import Backends
 from vbisect.environments.builds import Builder, build_jail
 from vbisect.environments.bytecode import uncompiled
+from vbisect.environments.conda import fetch_python
 from vbisect.environments.installer import Installer
 from vbisect.environments.pip import Pip
 from vbisect.environments.pip_backend import PipBackend
@@ -76,7 +77,7 @@ class Machine:
         self._processes, self._cache, self._settings = processes, cache, settings
         if settings.sandbox:
             require_sandbox()
-        uv = Uv(processes, cache, catalog.indexes.uv_variables())
+        uv = Uv(processes, cache)
         backends: Backends = {
             "uv": UvBackend(uv, catalog, cache, settings),
             "virtualenv": PipBackend(Pip(processes, cache, catalog), cache, settings),
@@ -84,7 +85,12 @@ class Machine:
         self.builder = Builder(backends, catalog, cache, settings)
         self.shelf = Shelf(Installer(backends, self.builder, uv, cache), cache)
         self._resolver = Resolver(backends, self.builder, catalog, settings)
-        self._interpreters = Interpreters(processes, cache, offline=catalog.indexes.offline)
+        self._interpreters = Interpreters(
+            processes,
+            cache,
+            offline=catalog.indexes.offline,
+            fetch=lambda series: fetch_python(series, processes, cache, catalog),
+        )
         self._slots = threading.Semaphore(width)
         self._writers: set[str] = set()  # repros that write into their environment
         self._import_roots: set[str] = set()  # the user's folders that runs were seen to import a checkout from

@@ -11,7 +11,7 @@ from vbisect.commands.results import Result
 from vbisect.environments.upkeep import Upkeep
 from vbisect.errors import Stopped, machine_error
 from vbisect.index.catalog import Catalog
-from vbisect.index.config import discover
+from vbisect.index.config import discover, with_lines
 from vbisect.listener import Listener
 from vbisect.machine import Machine, Worker
 from vbisect.model.environment import BuildSettings
@@ -41,6 +41,7 @@ class Parts(NamedTuple):
     store: Store
     cache: Cache
     warnings: list[str]
+    unheeded: list[str]  # settings of uv and pip
 
 
 @contextlib.contextmanager
@@ -54,7 +55,8 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
             exits.enter_context(Upkeep(cache, options.cache_size).visit())
             store = exits.enter_context(contextlib.closing(Store(cache.store)))
             exits.callback(processes.close)
-            catalog = Catalog(discover(options.index, processes, cache), cache)
+            indexes, unheeded = discover(options.index, processes, cache)
+            catalog = Catalog(with_lines(indexes, matrix.needs.index_lines), cache)
             width = options.jobs or _cores()
             machine = Machine(processes, cache, catalog, settings, width)
             exits.callback(machine.close)
@@ -65,12 +67,16 @@ def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
 
                 shared = (cache.root, options.cache_size) if address == LOCAL else (None, None)
                 setup = Setup(os.urandom(8).hex(), catalog.indexes, settings, *shared)
-                worker = exits.enter_context(connect(address, setup, width, cache.workshop, warnings.append))
+                worker = exits.enter_context(
+                    connect(
+                        address, lambda: setup._replace(indexes=catalog.indexes), width, cache.workshop, warnings.append
+                    )
+                )
             sources = Sources(machine, catalog, cache, Git(processes), options.outputs)
             planner = Planner(
                 Packages(catalog, worker, cache, settings), Pythons(worker, catalog, cache), sources, cache
             )
-            yield Parts(planner, machine, worker, store, cache, warnings)
+            yield Parts(planner, machine, worker, store, cache, warnings, unheeded)
     except OSError as error:
         raise machine_error(error) from error
 
@@ -85,7 +91,9 @@ def carry_out(
 ) -> Findings:
     """On Ctrl-C or at `--max-runs`, what is known by then is reported."""
     question = Question(matrix, make_repro(words, matrix, options), options.effort, options.confidence)
-    with wired(options, matrix) as (planner, _, worker, store, cache, warnings):
+    with wired(options, matrix) as (planner, _, worker, store, cache, warnings, unheeded):
+        if unheeded:
+            listener.announce(f"note: {', '.join(unheeded)} does not apply here; the matrix says what is installed")
         runner = Runner(worker, store, cache, listener, options)
         result: Result | None = None
         stopped: Literal["", "interrupted", "out of runs"] = ""
@@ -105,7 +113,10 @@ def carry_out(
             warnings.append(f"the result store was damaged; it is set aside as {store.set_aside.name}")
         assert result
         tools = {"vbisect": __version__, "uv": uv_version()}
-        return assemble(result, Ending(runner.stats(), tools, tuple(warnings), tuple(invocation), stopped))
+        return assemble(
+            result,
+            Ending(runner.stats(), tools, tuple(warnings), tuple(invocation), stopped, planner.catalog.indexes.notes),
+        )
 
 
 def _until_sound(start: Callable[[], Iterator[Result]], runner: Runner) -> Iterator[Result]:

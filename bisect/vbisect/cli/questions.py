@@ -43,6 +43,12 @@ def pin(arguments: Namespace) -> int:
     matrix, words = read_question(arguments)
     subjects = [axis.name for axis in matrix.packages]
     file = PinFile.read(Path(arguments.file), subjects, to_edit=not arguments.check) if arguments.file else None
+    if file:  # its packages must come from where it says
+        lines = Needs(
+            index_lines=Needs.join(file.installs.values()).index_lines
+            + (("project", str(file.path.absolute())),) * (file.path.name == "pyproject.toml")
+        )
+        matrix = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, lines]))
     command = functools.partial(pin_command, file=file, check=arguments.check, write=arguments.write)
     findings = ask(command, arguments, matrix, words)
     return deliver(findings, arguments, gate_failed=bool(arguments.check and findings.file and findings.file.failing))

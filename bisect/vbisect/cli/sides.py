@@ -17,7 +17,7 @@ from vbisect.planning.sides import Side
 from vbisect.system.git import Git
 from vbisect.system.processes import Processes
 
-_LOCKS = ("uv.lock", "pylock.toml", "poetry.lock")
+_LOCKS = ("uv.lock", "pylock.toml", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 365 * 24}
 
 

@@ -38,7 +38,7 @@ _PATIENCE_SECONDS = 30  # for workers to turn up, at the start or after all were
 
 @contextlib.contextmanager
 def connect(
-    address: str, setup: tasks.Setup, workers: int, workshop: Path, warn: Callable[[str], None]
+    address: str, setup: Callable[[], tasks.Setup], workers: int, workshop: Path, warn: Callable[[str], None]
 ) -> Iterator[Cluster]:
     try:
         import dask
@@ -72,7 +72,9 @@ def connect(
 
 
 class Cluster:
-    def __init__(self, client: Any, setup: tasks.Setup, workshop: Path, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, client: Any, setup: Callable[[], tasks.Setup], workshop: Path, warn: Callable[[str], None]
+    ) -> None:
         self._workshop = workshop
         self._snapshot: Snapshot | None = None
         self._client, self._setup, self._warn = client, setup, warn
@@ -90,7 +92,7 @@ class Cluster:
         if not self._closed:
             self._closed = True
             with contextlib.suppress(Exception):  # the scheduler may be gone
-                self._client.run(tasks.finish, self._setup.call, on_error="ignore")
+                self._client.run(tasks.finish, self._setup().call, on_error="ignore")
 
     def fingerprint(self) -> str:
         return fingerprint(sorted(set(self._ask_all("fingerprint").values())))
@@ -199,16 +201,16 @@ class Cluster:
         try:
             for digest, name, path in files:
                 if (worker, digest) not in self._delivered:
-                    if not self._on(worker, tasks.receive, pickle.dumps((self._setup, digest, name, None))):
+                    if not self._on(worker, tasks.receive, pickle.dumps((self._setup(), digest, name, None))):
                         self._on(
-                            worker, tasks.receive, pickle.dumps((self._setup, digest, name, Path(path).read_bytes()))
+                            worker, tasks.receive, pickle.dumps((self._setup(), digest, name, Path(path).read_bytes()))
                         )
                     self._delivered.add((worker, digest))
-            for repro in (each for each in arguments if isinstance(each, Repro) and not self._setup.cache_dir):
+            for repro in (each for each in arguments if isinstance(each, Repro) and not self._setup().cache_dir):
                 if (worker, repro.folder) not in self._delivered:
                     self._snapshot = self._snapshot or Snapshot(repro, self._workshop, math.inf)
                     for batch in batches(self._snapshot):
-                        self._on(worker, tasks.unpack, pickle.dumps((self._setup, batch)))
+                        self._on(worker, tasks.unpack, pickle.dumps((self._setup(), batch)))
                     self._delivered.add((worker, repro.folder))
         except _WorkerLost:
             return False
@@ -221,7 +223,7 @@ class Cluster:
             raise _WorkerLost from None
 
     def _message(self, method: str, arguments: tuple[object, ...]) -> bytes:
-        return pickle.dumps((self._setup, method, arguments))
+        return pickle.dumps((self._setup(), method, arguments))
 
     @contextlib.contextmanager
     def _faults(self) -> Iterator[None]:

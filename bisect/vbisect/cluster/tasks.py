@@ -15,7 +15,7 @@ from vbisect.cluster.parcels import place_piece
 from vbisect.environments.upkeep import Upkeep
 from vbisect.errors import MachineError, machine_error
 from vbisect.index.catalog import Catalog
-from vbisect.index.config import Indexes, local_path
+from vbisect.index.indexes import Indexes, local_path
 from vbisect.machine import Machine
 from vbisect.model.environment import BuildSettings, Environment
 from vbisect.model.interpreter import Interpreter
@@ -43,17 +43,13 @@ class _Site:
             limits = dask.config.get(f"distributed.nanny.{section}", {})
             host_variables.update(name for name, value in limits.items() if os.environ.get(name) == str(value))
         redaction.hide_variables({**os.environ, **setup.settings.variables})
-        for url in setup.indexes.urls + setup.indexes.find_links:
-            redaction.hide_login(url)
-        for link in setup.indexes.find_links:
-            if (folder := local_path(link)) and not folder.exists():
-                raise MachineError(f"a worker has no folder {folder}", "serve it over HTTP, or put it on every worker")
         self.cache, processes = Cache(cache_root(setup.cache_dir)), Processes()
         self.cache.prepare()
         self.exits = contextlib.ExitStack()
         self.exits.enter_context(Upkeep(self.cache, setup.cache_size).visit())
         self._is_remote, self._folder = setup.cache_dir is None, self.exits.enter_context(self.cache.scratch())
-        self.machine = Machine(processes, self.cache, Catalog(setup.indexes, self.cache), setup.settings, threads)
+        self.catalog = Catalog(_reachable(setup.indexes), self.cache)
+        self.machine = Machine(processes, self.cache, self.catalog, setup.settings, threads)
         self.exits.callback(self.machine.close)
 
     def parcel(self, digest: str, name: str) -> Path:
@@ -87,7 +83,17 @@ def _site(setup: Setup) -> _Site:
         if setup.call not in _sites:
             # Dask already limits this worker to its threads.
             _sites[setup.call] = _Site(setup, threads=1024)
+        if (catalog := _sites[setup.call].catalog).indexes != setup.indexes:
+            catalog.use(_reachable(setup.indexes))
         return _sites[setup.call]
+
+
+def _reachable(indexes: Indexes) -> Indexes:
+    for index in indexes.all:
+        redaction.hide_login(index.url)
+        if index.is_flat and (folder := local_path(index.url)) and not folder.exists():
+            raise MachineError(f"a worker has no folder {folder}", "serve it over HTTP, or put it on every worker")
+    return indexes
 
 
 def describe() -> tuple[str, str]:

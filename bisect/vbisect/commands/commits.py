@@ -20,14 +20,14 @@ from vbisect.planning.planner import Planner
 from vbisect.probe import Probe
 from vbisect.runner import Runner
 from vbisect.search.edges import Edge
-from vbisect.system.git import Repository
+from vbisect.system.repository import Repository
 
 AXIS = "commit"
 
 
 def commits(question: Question, planner: Planner, runner: Runner, wanted: Range) -> Iterator[Hunted]:
     runner.listener.phase("Reading the repository")
-    repository = planner.sources.repository(wanted.repository)
+    repository = planner.sources.repository(wanted.repository, wanted.folder)
     good, bad = repository.commit(wanted.good), repository.commit(wanted.bad)
     base = repository.merge_base(good, bad)
     if good == bad or base is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -28,7 +28,6 @@ class Backend(Protocol):
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole: ...
     def build(self, era: Era, source: Path, output: Path) -> Finished: ...
     def build_confined(self, python: Interpreter, source: Path, output: Path, tools: Path, jail: Jail) -> Finished: ...
-    def wanted_as_files(self, environment: Environment) -> Iterable[str]: ...
     def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished: ...
 
 

@@ -1,8 +1,9 @@
 """Wheels from source, built once, under a time limit, with the tools of their day."""
 
+import hashlib
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from vbisect.environments import uv_errors
 from vbisect.environments.backend import Backend, Backends, backend_for
 from vbisect.environments.era import Era
 from vbisect.index.catalog import Catalog
-from vbisect.model.environment import BuildSettings, Hole
+from vbisect.model.environment import BuildSettings, Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.request import Request, cutoff_for
@@ -52,6 +53,19 @@ class Builder:
         if file.is_wheel:
             return self._catalog.download(file)
         return self.build(str(release), file.digest, lambda _: self._catalog.download(file), python, release.uploaded)
+
+    def drop_downloads(self, environment: Environment, names: Iterable[str]) -> None:
+        """Those whose content is no longer the index's."""
+        for release in (
+            self._catalog.release(name, environment.packages[name]) for name in names if name in environment.from_index
+        ):
+            file = release and release.fit(environment.python, self._settings.policy).file
+            path = self._catalog.place_of(file) if file else None
+            if file and path and path.is_relative_to(self._cache.downloads) and path.exists():
+                with open(path, "rb") as content:
+                    is_sound = hashlib.file_digest(content, "sha256").hexdigest() == file.digest
+                if not is_sound:
+                    path.unlink(missing_ok=True)
 
     def build(
         self, label: str, digest: str, fetch: Callable[[Path], Path], python: Interpreter, day: datetime | None

@@ -4,16 +4,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from vbisect.index.catalog import Catalog
-from vbisect.model.release import BuildPolicy, Fit, Release
+from vbisect.model.release import BuildPolicy, File, Fit, Release
 from vbisect.model.request import Request
 from vbisect.model.requirement import exact_version, in_force
 
 _NO_CUTOFF = datetime.max.replace(tzinfo=UTC)
-
-
-def timestamp(moment: datetime) -> str:
-    """uv reads a bare date as local time."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass
@@ -35,25 +30,25 @@ class Era:
         return self.extended.get(name, self.request.cutoff)
 
     def is_out(self, release: Release) -> bool:
-        return release.uploaded is None or release.uploaded < self.cutoff(release.name)
+        return release.day is None or release.day < self.cutoff(release.name)
 
     def releases(self, name: str) -> list[Release]:
-        return [release for release in self.catalog.releases(name) if self.is_out(release)]
+        found = [release for release in self.catalog.releases(name) if self.is_out(release)]
+        if self.catalog.indexes.offline and name not in self.pins:
+            files = ((release, self.fit(release).file) for release in found)
+            return [release for release, file in files if file and self.catalog.place_of(file).exists()] or found
+        return found
+
+    def files(self, name: str) -> list[File]:
+        return [file for release in self.releases(name) for file in release.files]
 
     def fit(self, release: Release) -> Fit:
         return release.fit(self.request.python, self.policy)
 
-    def hides_file_of(self, release: Release) -> bool:
-        """uv dates each file, so it misses a wheel that came after its release, or has no date."""
-        file = self.fit(release).file
-        if file is None or self.request.cutoff is None or release.name in self.exempt:
-            return False
-        return file.uploaded is None or file.uploaded >= self.request.cutoff
-
     def extend(self, name: str) -> bool:
         """Let later releases in: the next that installs, then all. Upload times can lie."""
         later = [r for r in self.catalog.releases(name) if not self.is_out(r) and self.fit(r).file]
-        dates = [release.uploaded for release in later if release.uploaded]
+        dates = [release.day for release in later if release.day]
         if dates:
             self.extended[name] = _NO_CUTOFF if name in self.extended else min(dates) + timedelta(days=1)
         return bool(dates)

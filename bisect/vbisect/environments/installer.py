@@ -14,9 +14,13 @@ from vbisect.errors import MachineError
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree
+from vbisect.system.threads import parallel
 from vbisect.system.uv import Uv
 
 _BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel).*")
+
+
+_DAMAGED = re.compile(r"No such file|Failed to extract|[Zz]ip")
 
 
 class _Unusable(MachineError):
@@ -39,6 +43,7 @@ class Installer:
         if not damaged:
             return found
         self.forget(damaged)
+        self._builder.drop_downloads(environment, damaged)
         remove_tree(root)
         if not isinstance(found := self._install(environment, root), Hole):
             for gaps in self._incomplete(found, root).values():
@@ -61,8 +66,10 @@ class Installer:
     def _install(self, environment: Environment, root: Path) -> list[Distribution] | Hole:
         backend = self._backends[environment.backend]
         files = {wheel.name: Path(wheel.path) for wheel in environment.wheels}
-        for name in backend.wanted_as_files(environment):
-            file = self._builder.wheel(name, environment.packages[name], environment.python)
+        releases = environment.from_index
+        for name, file in zip(
+            releases, parallel(lambda pair: self._builder.wheel(*pair, environment.python), releases.items())
+        ):
             if isinstance(file, Hole):
                 return file
             files[name] = file
@@ -71,7 +78,7 @@ class Installer:
             if (broken := _BROKEN_WHEEL.search(result.output)) and not uv_errors.DISK_FULL.search(result.output):
                 return Hole("uninstallable", broken[0].strip())
             fault = uv_errors.fault(result.output, "install")
-            raise _Unusable(fault.message, fault.hint) if "No such file" in result.output else fault
+            raise _Unusable(fault.message, fault.hint) if _DAMAGED.search(result.output) else fault
 
         installed = list(distributions(root))
         got = {each.name: Version(each.version.replace("_", "+")).public for each in installed}

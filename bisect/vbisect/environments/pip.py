@@ -1,31 +1,28 @@
 """virtualenv and pip, for the Pythons that uv does not serve, and on request."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from vbisect.environments import uv_errors
 from vbisect.environments.era import Era
-from vbisect.errors import MachineError
+from vbisect.environments.tools import tool_folder
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import File, Release
 from vbisect.model.requirement import allows, parsed
-from vbisect.system.cache import Cache, remove_tree
+from vbisect.system.cache import READY, Cache, remove_tree
 from vbisect.system.processes import Finished, Processes, Words
 from vbisect.system.sandbox import Jail, bare_variables
 from vbisect.system.shell import python_of, tool_variables
-from vbisect.system.uv import Uv
 
 # The last release that makes environments for 2.7. It brings pip 20.3.4 for it, and for the other
 # old Pythons a pip that still reads legacy metadata.
 _OLD_VIRTUALENV = "virtualenv==20.21.1"
 _OLDEST_CURRENT = (3, 9)
-_READY = "vbisect-ready"
 
 
 class Pip:
@@ -35,7 +32,9 @@ class Pip:
     def make_environment(self, python: Interpreter, folder: Path, *, seeded: bool = False) -> None:
         variables = tool_variables()
         if python.series < _OLDEST_CURRENT:
-            variables["PYTHONPATH"] = str(self._old_virtualenv())
+            variables["PYTHONPATH"] = str(
+                tool_folder(_OLD_VIRTUALENV, "old Pythons need", self._processes, self._cache, self._catalog)
+            )
         result = self._processes.run(
             [sys.executable, "-m", "virtualenv", "--python", python.path, "--no-periodic-update",
              "--app-data", self._cache.tools / f"app-data-{python.series < _OLDEST_CURRENT:d}",
@@ -109,24 +108,8 @@ class Pip:
     def _toolbox(self, python: Interpreter) -> Path:
         folder = self._cache.tools / f"pip-{fingerprint(python.path, python.identity)}"
         with self._cache.lock(folder.name):
-            if not (folder / _READY).exists():
+            if not (folder / READY).exists():
                 remove_tree(folder)
                 self.make_environment(python, folder, seeded=True)
-                (folder / _READY).touch()
+                (folder / READY).touch()
         return folder
-
-    def _old_virtualenv(self) -> Path:
-        folder = self._cache.tools / re.sub(r"\W+", "-", _OLD_VIRTUALENV)
-        indexes = self._catalog.indexes
-        with self._cache.lock(folder.name):
-            if (folder / _READY).exists():
-                return folder
-            # A private index seldom has it; uv's own default does.
-            for variables in (indexes.uv_variables(), {"UV_OFFLINE": f"{indexes.offline:d}"}):
-                remove_tree(folder)
-                install = ("pip", "install", _OLD_VIRTUALENV, "--target", folder, "--python", sys.executable)
-                result = Uv(self._processes, self._cache, variables)(*install, *indexes.uv_flags())
-                if result.status == 0:
-                    (folder / _READY).touch()
-                    return folder
-        raise MachineError(f"old Pythons need {_OLD_VIRTUALENV}:\n{result.tail()}", "add it to your index")

@@ -48,9 +48,6 @@ class PipBackend:
             timeout=self._settings.timeout,
         )
 
-    def wanted_as_files(self, environment: Environment) -> Iterable[str]:
-        return environment.from_index
-
     def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished:
         self._pip.make_environment(environment.python, root)
         return self._pip.install(environment.python, root, list(files.values()))

@@ -31,18 +31,6 @@ def passed_over(era: Era, packages: Mapping[str, str], pick: Release) -> list[Re
     return [r for r in newer if all(allows(bound, r.label) for bound in bounds if bound.name == pick.name)]
 
 
-def is_inevitable(era: Era, packages: Mapping[str, str]) -> bool:
-    """Whether each pick is the newest that the picks before it allow, so that no search could do better."""
-    settled: dict[str, str] = {}
-    while len(settled) < len(packages):
-        picks = (era.catalog.release(name, version) for name, version in packages.items() if name not in settled)
-        newest = {pick.name: packages[pick.name] for pick in picks if pick and not passed_over(era, settled, pick)}
-        if not newest:
-            return False
-        settled |= newest
-    return True
-
-
 def fallback_warning(pick: Release, newer: list[Release]) -> str | None:
     if newer and newer[0].uploaded and pick.uploaded and newer[0].uploaded - pick.uploaded > _FAR_BACK:
         return (

@@ -12,7 +12,7 @@ import msgspec
 
 from vbisect.environments.shelf import Inventory
 from vbisect.errors import MachineError
-from vbisect.system.cache import Cache, remove_tree
+from vbisect.system.cache import READY, Cache, remove_tree
 from vbisect.system.processes import Processes
 from vbisect.system.uv import Uv
 
@@ -63,7 +63,7 @@ class Upkeep:
                 remove_tree(leftover)
         entries = [path for path in cache.environments.iterdir() if path.is_dir()]
         if alone:  # a running search holds the paths of these
-            homes = cache.wheels, cache.downloads, cache.repositories, cache.stages
+            homes = cache.wheels, cache.downloads, cache.repositories, cache.stages, cache.pythons
             entries += [path for home in homes for path in home.glob("*")]
         is_over = self.usage().size > self.most
         counted: set[int] = set()
@@ -102,7 +102,8 @@ class Upkeep:
             packages = set(_inventory(entry.with_suffix(".ready")).modules)
             for marker in (".ready", ".lent", ".watch"):
                 entry.with_suffix(marker).unlink(missing_ok=True)
-            (entry / "ready").unlink(missing_ok=True)
+            for marker in ("ready", READY):
+                (entry / marker).unlink(missing_ok=True)
             remove_tree(entry)
             return packages
 

@@ -1,20 +1,19 @@
 """uv as a backend."""
 
-import re
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from vbisect.environments import uv_errors
 from vbisect.environments.backend import Resolution
 from vbisect.environments.bench import bench
 from vbisect.environments.builds import Builder
-from vbisect.environments.era import Era, timestamp
-from vbisect.environments.uv_resolver import UvResolver, metadata_settings
+from vbisect.environments.era import Era
+from vbisect.environments.plain_resolution import plain_resolution
+from vbisect.environments.uv_resolver import UvResolver, without_metadata
 from vbisect.index.catalog import Catalog
-from vbisect.index.config import local_path
 from vbisect.model.environment import BuildSettings, Environment, Hole
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.release import Declared
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
 from vbisect.system.sandbox import Jail
@@ -26,15 +25,18 @@ class UvBackend:
         self._uv, self._catalog, self._cache, self._settings = uv, catalog, cache, settings
 
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
-        return UvResolver(era, self._uv, builder, self._cache).resolve()
+        return plain_resolution(era) or UvResolver(era, self._uv, builder, self._cache).resolve()
 
     def build(self, era: Era, source: Path, output: Path) -> Finished:
-        python, cutoff = era.request.python, era.request.cutoff
-        result = self._uv(
-            "build", "--wheel", "--no-sources", "--python", python.path, "--out-dir", output, source,
-            *([f"--exclude-newer={timestamp(cutoff)}"] if cutoff else []), *self._catalog.indexes.uv_flags(),
-            variables=self._settings.variables, timeout=self._settings.timeout,
-        )  # fmt: skip
+        from vbisect.index.relay import relay
+
+        with relay(self._catalog, era.files, with_metadata=True) as url:
+            # Its cache goes by the index's URL, which is never the same again.
+            result = self._uv(
+                "build", "--wheel", "--no-sources", "--no-cache", "--python", era.request.python.path,
+                "--out-dir", output, source,
+                index=url, variables=self._settings.variables, timeout=self._settings.timeout,
+            )  # fmt: skip
         if result.status and not result.stopped:
             # The build's own log comes first, and may say anything.
             _, heading, verdict = result.stderr.rpartition("error: Failed to build")
@@ -42,8 +44,6 @@ class UvBackend:
             uv_errors.raise_if_passing(result.output if full else heading + verdict, f"build {source.name}")
             if not heading:
                 raise uv_errors.fault(result.output, f"build {source.name}")
-            for name, _ in uv_errors.absent_packages(verdict):
-                self._catalog.releases(name)  # raises if a sign-in page hid a build tool
         return result
 
     def build_confined(self, python: Interpreter, source: Path, output: Path, tools: Path, jail: Jail) -> Finished:
@@ -53,40 +53,20 @@ class UvBackend:
             jail=jail, variables=self._settings.variables, timeout=self._settings.timeout,
         )  # fmt: skip
 
-    def wanted_as_files(self, environment: Environment) -> Iterable[str]:
-        return environment.built
-
     def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished:
-        indexes = self._catalog.indexes
-        mended = {(name, environment.packages[name]): Declared() for name in environment.mended}
-        lines = [
-            files[name].as_uri() if name in files else self._line(name, version, environment)
-            for name, version in environment.packages.items()
-        ]
+        # Found in its folder, a wheel leaves no direct_url.json. But uv's cache would then miss that it was rebuilt.
+        fetched = {
+            name: path
+            for name, path in files.items()
+            if path.parent.parent == self._cache.downloads and name in environment.from_index
+        }
+        lines = [environment.pin(name) if name in fetched else path.as_uri() for name, path in files.items()]
+        folders = json.dumps([path.parent.as_uri() for path in fetched.values()])
         with bench(self._uv, self._cache, environment.python, root) as place:
-            (place / "uv.toml").write_text("\n".join(metadata_settings(mended)), encoding="utf-8")
+            settings = [f"find-links = {folders}", *map(without_metadata, environment.mended)]
+            (place / "uv.toml").write_text("\n".join(settings), encoding="utf-8")
             (place / "pins.txt").write_text("\n".join(lines), encoding="utf-8")
-            command = ("pip", "install", "--python", place, "--no-deps", "--only-binary=:all:", "--link-mode=hardlink")
-
-            def attempt(*reach: str) -> Finished:
-                return self._uv(
-                    *command, *reach, *indexes.uv_flags(), "-r", place / "pins.txt", config=place / "uv.toml"
-                )
-
-            # The versions are exact, so the cache cannot lead to others; the network is only for what it lacks.
-            result = attempt("--offline")
-            if result.status and not indexes.offline:
-                result = attempt()
-                if result.status and re.search("No solution found|Hash mismatch", result.stderr):
-                    result = attempt("--refresh")
-        return result
-
-    def _line(self, name: str, version: str, environment: Environment) -> str:
-        """uv's cache goes by name and version, and would hand out the old content of a rebuilt wheel."""
-        release = self._catalog.release(name, version)
-        wheels = [file for file in release.files if file.is_wheel] if release else []
-        if local := [file for file in wheels if local_path(file.url) and file.digest == environment.digests[name]]:
-            return local[0].url
-        usable = [file for file in wheels if environment.python.tag_ranks.keys() & file.tags]
-        hashes = [f"--hash=sha256:{file.digest}" for file in usable] if all(file.is_hashed for file in usable) else []
-        return " ".join([environment.pin(name), *hashes])
+            return self._uv(
+                "pip", "install", "--python", place, "--no-deps", "--only-binary=:all:", "--link-mode=hardlink",
+                "--no-index", "--offline", "-r", place / "pins.txt", config=place / "uv.toml",
+            )  # fmt: skip

@@ -27,7 +27,6 @@ _NAMED = re.compile(
     r"|([\w.-]+)[^ ]* (?:has|have) no (?:usable wheels|wheels with|publish time)|wheels for `([\w.-]+)`"
     r"|[Ww]heels are available for `([\w.-]+)`|only ([\w.-]+)[^ ]* is available|versions of ([\w.-]+) are available"
 )
-_ABSENT = re.compile(r"([\w.-]+) was not found in|there (?:is|are) no versions? of ([\w.-]+)(?:==([\w.!+]+))?")
 
 
 def raise_if_passing(text: str, task: str) -> None:
@@ -49,10 +48,6 @@ def require_no_solution(result: Finished) -> None:
 def troubled_packages(text: str) -> list[str]:
     """Packages of which uv wanted a release that it could not have."""
     return list(dict.fromkeys(name for match in _NAMED.finditer(text) for name in match.groups() if name))
-
-
-def absent_packages(text: str) -> list[tuple[str, str | None]]:
-    return [(match[1] or match[2], match[3]) for match in _ABSENT.finditer(text)]
 
 
 def as_hole(text: str) -> Hole:

@@ -12,13 +12,17 @@ from packaging.utils import canonicalize_name
 
 from vbisect.errors import InputError
 from vbisect.formats.text import Text, read_text
-from vbisect.model.matrix import Needs
+from vbisect.model.matrix import IndexLine, Needs
 
 DEEPEST_INCLUDES = 20
 _LONGEST_REQUIREMENT = 2000
 
 _LINE = re.compile(r"(?:[^\r\n\\#]+|\\\r?\n|\\|(?<=\S)#)*+(?:#[^\r\n]*)?")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[ \t=]*(.*)")
+_INDEX_OPTIONS = {"-i": "--index-url", "-f": "--find-links"}
+_INDEX_OPTIONS |= {
+    flag: flag for flag in (*_INDEX_OPTIONS.values(), "--extra-index-url", "--no-index", "--trusted-host")
+}
 _ARCHIVE = re.compile(r"\.(whl|tar\.gz|zip)$")
 
 
@@ -57,10 +61,14 @@ def parse_requirement(text: str, where: str) -> Requirement:
 def one_need(text: str, base: Path, where: str) -> Needs:
     """A requirement, or a path or URL of something to install."""
     if re.match(r"[./\\~]|[A-Za-z]:\\|[\w+]+://", text) or (_ARCHIVE.search(text) and "@" not in text):
-        return Needs(sources=(_location(text, base, where),))
+        location, *written = re.split(r"\s;\s*|;\s+", text, maxsplit=1)
+        markers = [str(parse_requirement(f"x ; {each}", where).marker) for each in written]
+        return Needs(sources=(" ; ".join([_location(location.strip(), base, where), *markers]),))
     requirement = parse_requirement(text, where)
     if requirement.url:
-        return Needs(sources=(_location(requirement.url, base, where),))
+        extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+        marker = f" ; {requirement.marker}" if requirement.marker else ""
+        return Needs(sources=(_location(requirement.url, base, where) + extras + marker,))
     return Needs((str(requirement),), places={requirement.name: where})
 
 
@@ -90,11 +98,20 @@ def requirements_in(text: Text, base: Path, chain: tuple[Path, ...] = ()) -> Nee
             found.append(as_constraints(inner) if flag in ("-c", "--constraint") else inner)
         elif flag in ("-e", "--editable"):
             found.append(Needs(sources=(_location(value, base, where),)))
+        elif flag in _INDEX_OPTIONS:
+            found.append(Needs(index_lines=(_index_line(_INDEX_OPTIONS[flag], value, base),)))
         elif flag:
-            found.append(Needs(notes=(f"{where}: `{flag}` is ignored; vbisect's own flags choose the index",)))
+            found.append(Needs(notes=(f"{where}: `{flag}` is ignored",)))
         else:
             found.append(one_need(without_options(value), base, where))
     return Needs.join(found)
+
+
+def _index_line(flag: str, value: str, base: Path) -> IndexLine:
+    """As in pip, `${NAME}` is a variable, and a folder may lie beside the file."""
+    value = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1], found[0]), value)
+    is_beside = flag == "--find-links" and "://" not in value and (base / value).exists()
+    return flag, os.path.abspath(base / value) if is_beside else value
 
 
 def project_needs(text: Text, base: Path) -> Needs:
@@ -106,7 +123,11 @@ def project_needs(text: Text, base: Path) -> Needs:
     if not isinstance(listed, list) or not all(isinstance(entry, str) for entry in listed):
         raise InputError("it has no list of [project] dependencies", "name a requirements file instead", text.name)
     needs = Needs.join(one_need(entry, base, text.at(max(0, text.content.find(entry)))) for entry in listed)
-    return replace(needs, requires_python=str(project.get("requires-python", "")))
+    return replace(
+        needs,
+        requires_python=str(project.get("requires-python", "")),
+        index_lines=(("project", os.path.abspath(base / "pyproject.toml")),),
+    )
 
 
 def _location(text: str, base: Path, where: str) -> str:

@@ -13,27 +13,33 @@ import msgspec
 from packaging.version import Version
 
 from vbisect.errors import MachineError
-from vbisect.index.config import Indexes, local_path, local_stamp
+from vbisect.index.indexes import Index, Indexes, local_path, local_stamp
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.release import Declared, File, Release
 from vbisect.redaction import without_login
-from vbisect.system.cache import Cache, write_atomically
+from vbisect.system.cache import Cache, replacing
 
 if TYPE_CHECKING:
     from vbisect.index.web import Web
 
 LISTING_SECONDS = 600
+_SMALL_WHEEL = 1 << 20
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 _LOOKS_LIKE_AN_INDEX = re.compile(r"links for|pypi:repository-version", re.IGNORECASE)
 
 
 class Catalog:
     def __init__(self, indexes: Indexes, cache: Cache) -> None:
-        self.indexes, self._cache = indexes, cache
-        self.key = indexes.key
-        self._listings: dict[str, list[Release]] = {}
+        self._cache = cache
         self._declared: dict[str, Declared] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.use(indexes)
+
+    def use(self, indexes: Indexes) -> None:
+        """Files that are read later, such as locks, may name further indexes."""
+        self.indexes, self.key = indexes, indexes.key
+        self._listings: dict[str, list[Release]] = {}
+        self._flat_pages: dict[str, list[File]] = {}
         self._connection: Web | None = None
 
     def releases(self, name: str) -> list[Release]:
@@ -58,22 +64,28 @@ class Catalog:
         return same or next((r for r in reversed(releases) if Version(r.version.public) == wanted), None)
 
     def declared(self, wheel: File) -> Declared:
-        key = "metadata-" + fingerprint(wheel.name, wheel.digest)
+        key = "declares-" + fingerprint(wheel.name, wheel.digest)
         with self._locks[key]:
             if key not in self._declared:
                 self._declared[key] = self._cache.known(key, Declared, lambda: self._read_metadata(wheel))
             return self._declared[key]
 
     def download(self, file: File) -> Path:
-        if local := local_path(file.url):
-            return local
-        path = self._cache.downloads / fingerprint(file.digest) / file.name
-        if not path.exists():
-            content = self._web.get(file.url).content
-            if file.is_hashed and hashlib.sha256(content).hexdigest() != file.digest:
-                raise MachineError(f"{file.name} arrived damaged: its hash is not the index's", "try again")
-            write_atomically(path, content)
+        """Into a folder of its own."""
+        path = self.place_of(file)
+        with self._locks[str(path)]:
+            if not path.exists() and not local_path(file.url):
+                with replacing(path) as draft:
+                    digest = hashlib.sha256()
+                    for chunk in self._web.chunks(file.url):
+                        digest.update(chunk)
+                        draft.write(chunk)
+                    if file.is_hashed and digest.hexdigest() != file.digest:
+                        raise MachineError(f"{file.name} arrived damaged: its hash is not the index's", "try again")
         return path
+
+    def place_of(self, file: File) -> Path:
+        return local_path(file.url) or self._cache.downloads / fingerprint(file.digest) / file.name
 
     @property
     def _web(self) -> Web:
@@ -87,13 +99,26 @@ class Catalog:
     def _list(self, name: str) -> list[Release]:
         from vbisect.index.pages import releases_of
 
-        files = [file for link in self.indexes.find_links for file in self._page(link) or ()]
-        for index in self.indexes.urls:
-            if (page := self._page(f"{index}/{name}/")) is not None:
-                return releases_of(name, files + page)
-        return releases_of(name, files)
+        if tied := self.indexes.ties.get(name):
+            return releases_of(name, [file for index in tied for file in self._files(index, name) or ()])
+        pages = (self._files(index, name) for index in self.indexes.ranked)
+        files = next((page for page in pages if page is not None), [])
+        return releases_of(
+            name, files + [file for each in self.indexes.merged for file in self._files(each, name) or ()]
+        )
 
-    def _page(self, url: str) -> list[File] | None:
+    def _files(self, index: Index, name: str) -> list[File] | None:
+        """None if it lacks the package."""
+        from vbisect.index.pages import releases_of
+
+        if not index.is_flat:
+            return self._page(f"{index.url}/{name}/", index.ignored)
+        with self._locks[index.url]:
+            if index.url not in self._flat_pages:
+                self._flat_pages[index.url] = self._page(index.url, index.ignored) or []
+        return [file for release in releases_of(name, self._flat_pages[index.url]) for file in release.files] or None
+
+    def _page(self, url: str, ignored: tuple[int, ...]) -> list[File] | None:
         from vbisect.index.pages import files_in_html, files_in_json
 
         if local := local_path(url):
@@ -103,7 +128,7 @@ class Catalog:
             paths = sorted(local.iterdir()) if local.is_dir() else []
             return [File(path.name, path.as_uri(), local_stamp(path)) for path in paths] or None
 
-        reply = self._web.get(url, {"Accept": _ACCEPT}, allow=(404,))
+        reply = self._web.get(url, {"Accept": _ACCEPT}, allow=(404, *ignored))
         if not reply.ok:
             return None
         base = without_login(reply.url)
@@ -126,12 +151,14 @@ class Catalog:
 
         from vbisect.index.metadata import read_metadata, read_wheel
 
-        if wheel.has_metadata and not local_path(wheel.url):
+        # A small wheel is as quick to fetch as its metadata, and is likely to be needed.
+        is_whole = 0 < wheel.size <= _SMALL_WHEEL or self.place_of(wheel).exists()
+        if wheel.has_metadata and not is_whole:
             reply = self._web.get(wheel.url + ".metadata", allow=(404,))
             if reply.ok and b"metadata-version" in reply.content[:2000].lower():
                 return read_metadata(reply.content)
         try:
-            return read_wheel(local_path(wheel.url) or self._web.open(wheel.url))
+            return read_wheel(self.download(wheel) if is_whole else self._web.open(wheel.url))
         except zipfile.BadZipFile as error:
             hint = "try again; if the file itself is broken, leave its release out of the matrix"
             raise MachineError(f"{wheel.name} cannot be read: {error}", hint) from error

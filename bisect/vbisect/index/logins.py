@@ -1,45 +1,44 @@
-"""Logins that uv takes from UV_INDEX_<NAME>_USERNAME and _PASSWORD.
+"""The login for a request: that of the index whose URL is nearest to it, else the keyring's. Else netrc applies."""
 
-uv tells us its indexes' URLs but not their names, so the names are looked up here.
-"""
-
-import contextlib
+import functools
 import os
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from urllib.parse import quote
+import shutil
+import subprocess
+from collections.abc import Iterable
+from urllib.parse import SplitResult, unquote, urlsplit
 
-_NAMED = re.compile(r"([\w.-]+)=(\S+)")
-
-
-def without_name(index: str) -> str:
-    """An index may be written as NAME=URL."""
-    return named[2] if (named := _NAMED.fullmatch(index)) else index
+from vbisect import redaction
 
 
-def with_logins(urls: Iterable[str], flags: Iterable[str]) -> list[str]:
-    if not any(re.fullmatch(r"UV_INDEX_\w+_(USERNAME|PASSWORD)", name) for name in os.environ):
-        return list(urls)
-    written = " ".join([*flags, os.environ.get("UV_INDEX", ""), os.environ.get("UV_DEFAULT_INDEX", "")])
-    names = {url.rstrip("/"): name for name, url in [*_in_settings(), *_NAMED.findall(written)]}
+def login_for(url: str, indexes: Iterable[str], *, uses_keyring: bool) -> tuple[str, str] | None:
+    wanted = urlsplit(url)
 
-    def with_login(url: str) -> str:
-        prefix = "UV_INDEX_" + re.sub(r"\W", "_", names.get(url.rstrip("/"), "")).upper()
-        user, password = (quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD"))
-        return url.replace("://", f"://{user}:{password}@", 1) if (user or password) and "@" not in url else url
+    def shared(index: SplitResult) -> int:
+        """Files often lie beside `simple`, not below it."""
+        steps = zip(index.path.split("/"), wanted.path.split("/"))
+        return next((count for count, (one, other) in enumerate(steps) if one != other), len(index.path))
 
-    return [with_login(url) for url in urls]
+    same = [each for each in map(urlsplit, [url, *indexes]) if _realm(each) == _realm(wanted) and "@" in each.netloc]
+    if not (nearest := max(same, key=shared, default=None)):
+        return None
+    user, password = unquote(nearest.username or ""), unquote(nearest.password or "")
+    if uses_keyring and not password:
+        password = _from_keyring(redaction.without_login(nearest.geturl()), user) or _from_keyring(
+            nearest.netloc.rpartition("@")[2], user
+        )
+    return user, password
 
 
-def _in_settings() -> Iterator[tuple[str, str]]:
-    import tomllib
+def _realm(url: SplitResult) -> tuple[object, ...]:
+    return url.scheme, url.hostname, url.port
 
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or Path.home() / ".config")
-    files = [Path("/etc/uv/uv.toml"), user / "uv/uv.toml", Path(os.environ.get("UV_CONFIG_FILE", ""))]
-    files += [folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml")]
-    for file in files:
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-            for index in (settings["tool"]["uv"] if file.name == "pyproject.toml" else settings)["index"]:
-                yield index.get("name", ""), index["url"]
+
+@functools.cache
+def _from_keyring(service: str, user: str) -> str:
+    """Through its command, as uv does, since its back ends are installed beside that."""
+    if not (program := shutil.which("keyring")):
+        return ""
+    answer = subprocess.run([program, "get", service, user], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    password = "" if answer.returncode else os.fsdecode(answer.stdout).strip()
+    redaction.hide_variables({"PASSWORD": password})
+    return password

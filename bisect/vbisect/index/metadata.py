@@ -33,6 +33,7 @@ def read_metadata(content: bytes) -> Declared:
         requires=tuple(requires),
         extras=tuple(map(str, headers.get_all("Provides-Extra", []))),
         links={label: url for label, url in links.items() if re.fullmatch(r"https?://[^\s<>\"]+", url)},
+        requires_python=str(headers.get("Requires-Python", "")),
         legacy=requires != written,
     )
 
@@ -53,3 +54,13 @@ def _mend(text: str) -> str | None:
             continue
         return candidate
     return None
+
+
+def write_metadata(name: str, version: str, declared: Declared) -> bytes:
+    """As much as a resolver reads."""
+    fields = [("Metadata-Version", "2.1"), ("Name", name), ("Version", version)]
+    fields += [("Requires-Dist", text) for text in declared.requires] + [
+        ("Provides-Extra", text) for text in declared.extras
+    ]
+    fields += [("Requires-Python", " ".join(declared.requires_python.split()))]
+    return "".join(f"{key}: {value}\n" for key, value in fields if value).encode()

@@ -1,18 +1,22 @@
 """HTTP. Every fault becomes a MachineError: nothing here may pass for a fact about a package."""
 
+import contextlib
 import io
 import os
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import IO
-from urllib.parse import unquote, urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter
+from requests.utils import should_bypass_proxies
+from urllib3.exceptions import InsecureRequestWarning
 from urllib3.util import Retry
 
 from vbisect import __version__
 from vbisect.errors import MachineError
-from vbisect.index.config import Indexes
+from vbisect.index.indexes import Indexes
+from vbisect.index.logins import login_for
+from vbisect.index.tls import Adapter
 from vbisect.redaction import without_login
 
 _RESUME = "nothing of this was stored; the same command resumes"
@@ -26,12 +30,7 @@ class _PatientRetry(Retry):
 
 class Web:
     def __init__(self, indexes: Indexes) -> None:
-        parts = map(urlsplit, indexes.urls + indexes.find_links)
-        self._logins = {
-            (url.scheme, url.hostname, url.port): (unquote(url.username), unquote(url.password or ""))
-            for url in parts
-            if url.username
-        }
+        self._urls, self._connection = [index.url for index in indexes.all], indexes.connection
         self._offline = indexes.offline
         self._timeout = _setting("UV_HTTP_TIMEOUT", 30)
         passing = (429, 500, 502, 503, 504)
@@ -39,25 +38,39 @@ class Web:
         retries = _PatientRetry(attempts, backoff_factor=0.3, status_forcelist=passing, raise_on_status=False)
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"vbisect/{__version__}"
-        self._session.verify = os.environ.get("SSL_CERT_FILE") or True
+        warnings.filterwarnings("ignore", category=InsecureRequestWarning)  # only for hosts that the user named
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retries, pool_maxsize=32))
+            self._session.mount(scheme, Adapter(indexes.connection, max_retries=retries, pool_maxsize=32))
 
-    def get(self, url: str, headers: Mapping[str, str] = {}, *, allow: tuple[int, ...] = ()) -> requests.Response:
-        shown, parts = without_login(url), urlsplit(url)
+    def get(
+        self, url: str, headers: Mapping[str, str] = {}, *, allow: tuple[int, ...] = (), stream: bool = False
+    ) -> requests.Response:
+        shown = without_login(url)
         if self._offline:
             raise MachineError(f"{shown} is not in the cache", "run once without --offline")
-        login = self._logins.get((parts.scheme, parts.hostname, parts.port))
-        try:
-            reply = self._session.get(url, headers=headers, auth=login, timeout=self._timeout)
-        except requests.RequestException as error:
-            raise MachineError(f"cannot read {shown}: {_root_cause(error)}", _RESUME) from None
+        login = login_for(url, self._urls, uses_keyring=self._connection.uses_keyring)
+        proxies = self._connection.proxies
+        is_direct = not proxies or should_bypass_proxies(shown, proxies.get("no_proxy"))
+        with _as_faults(shown):
+            reply = self._session.get(
+                shown,
+                headers=headers,
+                auth=login,
+                timeout=self._timeout,
+                stream=stream,
+                proxies={} if is_direct else dict(proxies),
+            )
+        if reply.ok or reply.status_code in allow:
+            return reply
         if reply.status_code in (401, 403):
-            hint = "put the login in the index's URL or in ~/.netrc"
+            hint = "put the login in the index's URL, ~/.netrc or a keyring; `uv auth login` is not read"
+            hint += ". If it only lacks the package, give it `ignore-error-codes`" * (reply.status_code == 403)
             raise MachineError(f"{shown} refused us: {reply.status_code} {reply.reason}", hint)
-        if not reply.ok and reply.status_code not in allow:
-            raise MachineError(f"{shown} answered {reply.status_code} {reply.reason}", _RESUME)
-        return reply
+        raise MachineError(f"{shown} answered {reply.status_code} {reply.reason}", _RESUME)
+
+    def chunks(self, url: str) -> Iterator[bytes]:
+        with _as_faults(without_login(url)), self.get(url, {"Accept-Encoding": "identity"}, stream=True) as reply:
+            yield from reply.iter_content(1 << 20)
 
     def open(self, url: str) -> IO[bytes]:
         """A file of which only the parts that are read get downloaded, if the server allows that."""
@@ -94,6 +107,17 @@ class _RemoteFile(io.RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+@contextlib.contextmanager
+def _as_faults(shown: str) -> Iterator[None]:
+    try:
+        yield
+    except requests.exceptions.SSLError as error:
+        hint = "name its authority's certificate in SSL_CERT_FILE, or the host in UV_INSECURE_HOST"
+        raise MachineError(f"cannot read {shown}: {_root_cause(error)}", hint) from None
+    except requests.RequestException as error:
+        raise MachineError(f"cannot read {shown}: {_root_cause(error)}", _RESUME) from None
 
 
 def _setting(name: str, default: int) -> int:

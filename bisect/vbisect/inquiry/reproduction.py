@@ -46,7 +46,9 @@ class Reproduction:
                     return _cast(found)
                 if (seen := rehearsal.see(scene)).outcome.passed:
                     passing.setdefault(rehearsal.draft, (rehearsal, scene))
-                elif is_stuck(rehearsal.draft, seen):
+                elif is_stuck(rehearsal.draft, seen) or (
+                    seen.outcome.kind == "timeout" and "hang" not in self.symptom.complaints
+                ):
                     break
         nearest = min(self.misses, key=lambda miss: not miss.was_seen)
         for rehearsal, scene in [] if nearest.was_seen else list(passing.values())[:_MOST_TRIED_ELSEWHERE]:

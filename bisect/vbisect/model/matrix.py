@@ -14,6 +14,7 @@ PYTHON = "python"
 MOST_AXES = 10
 MOST_CELLS = 1_000_000
 
+IndexLine = tuple[str, str]  # an option of a requirements file, in its long form; or "project" and a pyproject.toml
 When = Literal["era", "today"] | datetime
 
 
@@ -37,6 +38,7 @@ class Needs:
     notes: tuple[str, ...] = ()
     places: dict[str, str] = field(default_factory=dict, compare=False)  # by package name
     requires_python: str = ""
+    index_lines: tuple[IndexLine, ...] = ()
 
     @classmethod
     def join(cls, parts: Iterable[Needs]) -> Needs:
@@ -48,6 +50,7 @@ class Needs:
             tuple(text for part in parts for text in part.notes),
             {name: place for part in reversed(parts) for name, place in part.places.items()},
             ",".join(part.requires_python for part in parts if part.requires_python),
+            tuple(dict.fromkeys(line for part in parts for line in part.index_lines)),
         )
 
 

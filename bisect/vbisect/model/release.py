@@ -22,6 +22,7 @@ class File(msgspec.Struct, frozen=True, array_like=True):
     requires_python: str = ""
     yanked: bool = False
     has_metadata: bool = False  # served beside it, as in PEP 658
+    size: int = 0  # if known
 
     @property
     def is_wheel(self) -> bool:
@@ -54,6 +55,7 @@ class Release(msgspec.Struct, frozen=True, dict=True):
     name: str
     label: str  # the version, as the index spells it
     files: tuple[File, ...]
+    guessed_day: datetime | None = None  # of one with no upload time
 
     @functools.cached_property
     def version(self) -> Version:
@@ -65,18 +67,23 @@ class Release(msgspec.Struct, frozen=True, dict=True):
         return min((file.uploaded for file in self.files if file.uploaded), default=None)
 
     @property
+    def day(self) -> datetime | None:
+        """That places it in an era."""
+        return self.uploaded or self.guessed_day
+
+    @property
     def yanked(self) -> bool:
         return all(file.yanked for file in self.files)
 
     def supports(self, python: Interpreter) -> bool:
-        return any(_allows(file.requires_python, python.version) for file in self.files)
+        return any(allows_python(file.requires_python, python.version) for file in self.files)
 
     def suits_pip(self, python_version: str) -> bool:
         """Unlike uv, pip heeds a cap in Requires-Python."""
-        return any(_allows(file.requires_python, python_version, caps=True) for file in self.files)
+        return any(allows_python(file.requires_python, python_version, caps=True) for file in self.files)
 
     def fit(self, python: Interpreter, policy: BuildPolicy) -> Fit:
-        files = [file for file in self.files if _allows(file.requires_python, python.version)]
+        files = [file for file in self.files if allows_python(file.requires_python, python.version)]
         if not files:
             return Fit(None, f"{self} needs Python {self.files[0].requires_python}")
         ranks = python.tag_ranks
@@ -96,7 +103,8 @@ class Release(msgspec.Struct, frozen=True, dict=True):
         return Fit(None, f"{self} has no wheel for {python.platform}, and {lack}")
 
     def _other_pythons(self, python: Interpreter) -> str:
-        platforms = {*python.platforms, "any"}
+        # A plain `linux` wheel is somebody's own build, and says nothing of the others.
+        platforms = {*(each for each in python.platforms if not each.startswith("linux_")), "any"}
         tags = [tag.split("-") for file in self.files for tag in file.tags]
         found = [re.fullmatch(r"(?:cp|py)(\d)(\d*)", tag[0]) for tag in tags if tag[2] in platforms]
         series = {tuple(int(part) for part in match.groups() if part) for match in found if match}
@@ -117,6 +125,7 @@ class Declared(msgspec.Struct, frozen=True):
     requires: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     links: dict[str, str] = {}
+    requires_python: str = ""
     legacy: bool = False  # `requires` had to be mended: uv refuses the original
 
 
@@ -126,7 +135,7 @@ def _expand_tags(*parts: str) -> tuple[str, ...]:
 
 
 @functools.cache
-def _allows(requires_python: str, version: str, *, caps: bool = False) -> bool:
+def allows_python(requires_python: str, version: str, *, caps: bool = False) -> bool:
     try:
         specifiers = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.?\*", r"\1", requires_python))
     except InvalidSpecifier:

@@ -15,7 +15,7 @@ from vbisect.model.matrix import Matrix
 from vbisect.model.request import Request, cutoff_for
 from vbisect.packages import Packages
 from vbisect.planning.sources import Sources
-from vbisect.system.git import Repository
+from vbisect.system.repository import Repository
 
 T = TypeVar("T")
 

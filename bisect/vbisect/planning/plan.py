@@ -80,7 +80,7 @@ class Plan:
         pins = [pin(pick.name, pick.label, self.extras(pick.name)) for pick in picks]
         if self.held:
             return Request.like(self.held, self.matrix.needs).choosing(pins)
-        cutoff = cutoff_for(self.resolve, python, (pick.uploaded for pick in picks))
+        cutoff = cutoff_for(self.resolve, python, (pick.day for pick in picks))
         return self.base(python).choosing(pins, force=self.matrix.force).as_of(cutoff)
 
     def base(self, python: Interpreter) -> Request:

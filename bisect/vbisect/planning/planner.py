@@ -77,11 +77,11 @@ class Planner:
         return self.plan(dataclasses.replace(matrix, python=matrix.python or tuple(plan.pythons)), repro)
 
     def _settle_dates(self, plan: Plan) -> None:
-        has_links = bool(self.catalog.indexes.find_links)
-        plan.can_date = not has_links and all(release.uploaded for axis in plan.releases.values() for release in axis)
-        if plan.resolve != "today" and not plan.can_date:
-            source = "--find-links has" if has_links else "the index has"
-            plan.notes.append(f"{source} no upload times, so other packages are resolved as of today")
+        undated = [name for name, axis in plan.releases.items() if not all(release.day for release in axis)]
+        plan.can_date = len(undated) < len(plan.releases) or not undated
+        if plan.resolve != "today" and undated:
+            rest = "the other axes date each cell" if plan.can_date else "other packages are resolved as of today"
+            plan.notes.append(f"the index has no upload times for {', '.join(undated)}, so {rest}")
         if not plan.can_date or (plan.resolve == "era" and not plan.releases):
             plan.resolve = "today"
 

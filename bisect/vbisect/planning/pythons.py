@@ -8,7 +8,7 @@ from datetime import datetime
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from vbisect.errors import InputError, MachineError
+from vbisect.errors import InputError, MachineError, NoDownload
 from vbisect.index.catalog import Catalog
 from vbisect.machine import Worker
 from vbisect.model.fingerprint import fingerprint
@@ -38,7 +38,9 @@ class Pythons:
         if not matrix.python:
             python = self._choose(matrix, axes, repro, notes, day)
             return {python.short_version: python}
-        found = {label: self._worker.find_python(label) for label in matrix.python}
+        # On an axis, one that cannot be fetched leaves the others.
+        find = self.at_hand if len(matrix.python) > 1 else self._worker.find_python
+        found = {label: find(label) for label in matrix.python}
         if not any(found.values()):
             raise MachineError(
                 f"Python {' or '.join(found)} is not to be had here", _INSTALL_HINT, matrix.places.get(PYTHON, "")
@@ -59,7 +61,10 @@ class Pythons:
         return python
 
     def at_hand(self, version: str) -> Interpreter | None:
-        return self._worker.find_python(version)
+        try:
+            return self._worker.find_python(version)
+        except NoDownload:
+            return None
 
     def nearest_for(self, releases: Sequence[Release], wanted: Interpreter, policy: BuildPolicy) -> Interpreter | None:
         """Of those here on which they all install."""

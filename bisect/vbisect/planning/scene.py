@@ -38,8 +38,8 @@ class Scene:
     def request(self) -> Request:
         extras = {each.name: each.extras for each in map(parsed, self.needs.requirements)}
         pins = [pin(name, release.label, extras.get(name, ())) for name, release in self.axes.items()]
-        days = [release.uploaded for release in self.axes.values()]
-        cutoff = cutoff_for("era", self.python, days) if all(days) else None
+        days = [release.day for release in self.axes.values()]
+        cutoff = cutoff_for("era", self.python, days) if any(days) else None
         return Request.of(self.python, self.needs).choosing(pins).as_of(cutoff)
 
     def at(self, *releases: Release) -> Scene:

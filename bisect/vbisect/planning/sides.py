@@ -10,7 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vbisect.errors import Inconclusive, InputError
-from vbisect.formats.locks import Lock, read_environment, read_lock
+from vbisect.formats.lock_graph import Lock
+from vbisect.formats.locks import read_environment, read_lock
 from vbisect.formats.text import MEGABYTE, decode, missing_file, read_text
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.interpreter import Interpreter
@@ -18,6 +19,7 @@ from vbisect.model.matrix import Choice, Matrix
 from vbisect.model.request import Request, cutoff_for
 from vbisect.model.requirement import in_force, parsed, pins_of, without
 from vbisect.packages import Packages
+from vbisect.planning.origins import follow_locks
 from vbisect.planning.planner import Planner
 from vbisect.planning.sources import Sources
 from vbisect.system.threads import parallel
@@ -52,7 +54,14 @@ def _by_date(planner: Planner, matrix: Matrix, good: datetime, bad: datetime | N
     request = Request.of(python, needs, wheels=planner.sources.wheels(needs.sources, python)).adding(tools)
     # A date before the Python's own would only fake failures.
     days = max(good, python.released), bad and max(bad, python.released)
-    return dated_sides(planner.packages, request, days, notes)
+    sides = dated_sides(planner.packages, request, days, notes)
+    picks = (planner.catalog.release(*pair) for pair in sides.bad.from_index.items())
+    if undated := [pick.name for pick in picks if pick and not pick.day]:
+        note = f"the index has no upload times for {', '.join(undated[:8])}, so a date cannot choose an older release"
+        if not sides.good.differences(sides.bad):
+            raise Inconclusive(note, "give two lock files instead")
+        return dataclasses.replace(sides, notes=(*sides.notes, note))
+    return sides
 
 
 def dated_sides(
@@ -69,6 +78,7 @@ def dated_sides(
 def _by_lock(planner: Planner, matrix: Matrix, good: str, bad: str, tools: Sequence[str], choice: Choice) -> Sides:
     locks = [_open_lock(planner.sources, good, "--good"), _open_lock(planner.sources, bad, "--bad")]
     notes = [*matrix.needs.notes, *(note for lock in locks for note in lock.notes if not matrix.needs.sources)]
+    follow_locks(planner.catalog, locks, notes)
     stated = [lock.python for lock in locks if lock.python]
     if matrix.python or not stated:
         allowed = ",".join(filter(None, [matrix.requires_python, *(lock.requires_python for lock in locks)]))
@@ -117,6 +127,9 @@ def _locked(
     planner: Planner, matrix: Matrix, choice: Choice, lock: Lock, python: Interpreter, label: str
 ) -> Environment:
     versions, sources = lock.select(python, choice)
+    for name, version in lock.doubtful(python, choice).items():  # one too many does no harm, where it has a wheel
+        file = (found := planner.catalog.release(name, version)) and found.fit(python, matrix.build).file
+        versions |= {name: version} if file and file.is_wheel else {}
     wheels = {wheel.name: wheel for wheel in planner.sources.wheels((*sources, *matrix.needs.sources), python)}
     wanted = [(name, version) for name, version in versions.items() if name not in wheels]
     for (name, version), release in zip(wanted, parallel(lambda pair: planner.catalog.release(*pair), wanted)):

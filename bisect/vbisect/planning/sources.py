@@ -13,18 +13,21 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from vbisect.errors import InputError
 from vbisect.index.catalog import Catalog
-from vbisect.index.config import local_path
+from vbisect.index.indexes import local_path
 from vbisect.machine import Machine
 from vbisect.model.environment import Environment, Hole, Wheel
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import File
+from vbisect.model.requirement import holds, parsed
 from vbisect.redaction import anonymize, hide_login, without_login
 from vbisect.runs.files import digest_of, is_report, walk
 from vbisect.system.cache import Cache, write_atomically
-from vbisect.system.git import Git, Repository
+from vbisect.system.git import Git
 from vbisect.system.processes import Finished
+from vbisect.system.repository import Repository
 
+_WHOLE = "whole"  # in the key of a build whose checkout was seen to have all its files
 _BUILD_LEFTOVERS = re.compile(r"(build|dist)[/\\]|(.*[/\\])?[^/\\]+\.egg-info[/\\]")
 
 
@@ -35,7 +38,9 @@ class Sources:
     def wheels(self, sources: Sequence[str], python: Interpreter) -> tuple[Wheel, ...]:
         """Of sources that every cell needs, so that nothing can run without them."""
         wheels = []
-        for source in sources:
+        for source, _, marker in (text.partition(" ; ") for text in sources):
+            if marker and not holds(parsed(f"x ; {marker}"), python.markers | {"extra": ""}):
+                continue
             if isinstance(wheel := self.wheel(source, python), Hole):
                 raise InputError(wheel.reason, "it must install on every Python of the matrix")
             wheels.append(wheel)
@@ -63,15 +68,15 @@ class Sources:
         origin = anonymize(source) if "://" in source else os.path.join(".", os.path.relpath(path))
         return replace(wheel, origin=origin, extras=tuple(filter(None, extras.split(","))))
 
-    def repository(self, location: str) -> Repository:
-        return Repository(self._git, self._cache, location, offline=self._catalog.indexes.offline)
+    def repository(self, location: str, folder: str = "") -> Repository:
+        return Repository(self._git, self._cache, location, offline=self._catalog.indexes.offline, folder=folder)
 
     def file_at(self, revision: str, path: str) -> bytes | None:
         with self._cache.scratch() as scratch:
             return self._git.file_at(Path.cwd(), revision, path, scratch)
 
     def commit_wheel(self, repository: Repository, commit: str, python: Interpreter, folder: str) -> Wheel | Hole:
-        digest = fingerprint(commit, folder)
+        digest = fingerprint(commit, folder, _WHOLE)
 
         def fetch(scratch: Path) -> Path:
             return repository.check_out(commit, scratch / "tree") / folder
@@ -90,7 +95,7 @@ class Sources:
                 (home / "ready").touch()
             return result
 
-        key = fingerprint(commit, command, folder, held.key)
+        key = fingerprint(commit, command, folder, held.key, _WHOLE)
         ready = self._machine.builder.once(f"commit {commit[:10]}", key, "ready", make)
         return ready if isinstance(ready, Hole) else ready.with_name("tree") / folder
 

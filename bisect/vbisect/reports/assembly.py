@@ -59,6 +59,7 @@ class Ending(NamedTuple):
     warnings: tuple[str, ...] = ()
     invocation: tuple[str, ...] = ()  # the words after `vbisect`
     stopped: Literal["", "interrupted", "out of runs"] = ""
+    notes: tuple[str, ...] = ()
 
 
 def assemble(result: Result, ending: Ending) -> Findings:
@@ -68,7 +69,7 @@ def assemble(result: Result, ending: Ending) -> Findings:
         fields["next_steps"] = (*fields.get("next_steps", ()), _with_compare(ending.invocation, compare))
     if (repository := fields.pop("repository", "")) and "--repo" not in ending.invocation:
         fields["next_steps"] = (_shareable([*ending.invocation, "--repo", repository]),)
-    fields["notes"] = tuple(dict.fromkeys(map(anonymize, fields["notes"])))
+    fields["notes"] = tuple(dict.fromkeys(map(anonymize, [*fields["notes"], *ending.notes])))
     fields["warnings"] = tuple(dict.fromkeys(map(anonymize, [*ending.warnings, *fields["warnings"]])))
     fields["inconclusive"] = anonymize(fields["inconclusive"])
     if ending.stopped:  # it may not have been narrowed

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 # All else lives below this one name, so that `--cache-dir` may point at a folder with other things in it.
 WORKSHOP = "vbisect-cache-v1"
+READY = "vbisect-ready"  # written last, into a folder that is made in place
 STORE = "vbisect-results.sqlite"
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# Made by vbisect; safe to delete.\n"
 
@@ -41,6 +42,7 @@ class Cache:
         self.downloads = self.workshop / "downloads"
         self.repositories = self.workshop / "repositories"
         self.stages = self.workshop / "stages"
+        self.pythons = self.workshop / "pythons"
         self.tools = self.workshop / "tools"
         self.facts = self.workshop / "facts"
         self.locks = self.workshop / "locks"
@@ -105,11 +107,18 @@ class Cache:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        draft.write_bytes(content)
+        with open(draft, "wb") as file:
+            yield file
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(path, draft)
         os.replace(draft, path)

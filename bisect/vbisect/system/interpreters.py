@@ -5,14 +5,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from packaging.version import Version
 
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
-from vbisect.system.cache import Cache
+from vbisect.system.cache import READY, Cache
 from vbisect.system.processes import Processes
 from vbisect.system.shell import tool_variables
 from vbisect.system.uv import Uv
@@ -27,14 +27,19 @@ print(json.dumps([version, sys.version, "cp%d%d%s" % (sys.version_info[0], sys.v
     "implementation_name": platform.python_implementation().lower(), "implementation_version": version,
     "os_name": os.name, "platform_machine": platform.machine(), "platform_system": platform.system(),
     "platform_python_implementation": platform.python_implementation(), "sys_platform": sys.platform,
-    "python_full_version": version, "python_version": "%d.%d" % sys.version_info[:2]}]))
+    "python_full_version": version, "python_version": "%d.%d" % sys.version_info[:2]},
+    sysconfig.get_platform(), sys.maxsize > 2 ** 32]))
 """
 _SERIES_IN_PATH = re.compile(r"python(\d\.\d+)(?:\.exe)?$|(?:versions[/\\]|cpython-)(\d\.\d+)")
 _EXECUTABLE = "python.exe" if sys.platform == "win32" else "bin/python"
 
 
 class Interpreters:
-    def __init__(self, processes: Processes, cache: Cache, *, offline: bool) -> None:
+    def __init__(
+        self, processes: Processes, cache: Cache, *, offline: bool, fetch: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`fetch` puts a series into the cache, where uv cannot download it."""
+        self._fetch = fetch
         self._processes, self._cache, self._offline = processes, cache, offline
         self._uv = Uv(processes, cache)
 
@@ -44,7 +49,7 @@ class Interpreters:
             return self._describe(wanted)
         version = Version(wanted)
         prefix = version.release[:2]
-        for paths in (_local_paths(), self._uv_paths(), self._download(wanted)):
+        for paths in (_local_paths(), self._fetched(prefix), self._uv_paths(), self._download(wanted)):
             likely = (path for path in paths if _may_be(path, prefix))
             found = [p for p in map(self._describe, likely) if p and _is_usual(p, prefix)]
             if found and len(version.release) > 2:
@@ -55,7 +60,11 @@ class Interpreters:
 
     def installed(self) -> list[Interpreter]:
         """The newest of each series, oldest series first."""
-        found = [python for python in map(self._describe, _local_paths()) if python and _is_usual(python, ())]
+        found = [
+            python
+            for python in map(self._describe, [*_local_paths(), *self._fetched(())])
+            if python and _is_usual(python, ())
+        ]
         by_series = {p.series: p for p in sorted(found, key=lambda p: (Version(p.version), -found.index(p)))}
         return list(by_series.values())
 
@@ -67,14 +76,23 @@ class Interpreters:
     def _download(self, wanted: str) -> Iterator[str]:
         series = ".".join(wanted.split(".")[:2])
         if not self._offline and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual"):
-            self._uv("python", "install", "--no-bin", "--no-registry", series, timeout=600)
-            yield from self._uv_paths()
+            if not self._uv("python", "install", "--no-bin", "--no-registry", series, timeout=600).status:
+                yield from self._uv_paths()
+            elif "." in series:
+                self._fetch(series)
+                yield from self._fetched(Version(series).release)
+
+    def _fetched(self, prefix: tuple[int, ...]) -> Iterator[str]:
+        for marker in sorted(self._cache.pythons.glob(f"*/{READY}")):
+            if Version(marker.parent.name).release == prefix:
+                os.utime(marker.parent)  # as used, for eviction
+            yield str(marker.parent / _EXECUTABLE)
 
     def _describe(self, path: str) -> Interpreter | None:
         try:
             path = os.path.realpath(path)
             status = os.stat(path)
-            key = "python-" + fingerprint(path, status.st_size, status.st_mtime_ns)
+            key = "interpreter-" + fingerprint(path, status.st_size, status.st_mtime_ns)
             if known := self._cache.recall(key, Interpreter):
                 return known
         except OSError:
@@ -85,14 +103,30 @@ class Interpreters:
             [path, "-E", "-s", "-c", _DESCRIBE], env=tool_variables(), cwd=self._cache.scratches, timeout=60
         )
         try:
-            version, build, abi, markers = json.loads(answer.stdout)
+            version, build, abi, markers, system, is_wide = json.loads(answer.stdout)
         except ValueError:
             return None
-        from packaging.tags import platform_tags
-
-        python = Interpreter(path, version, build, abi, tuple(platform_tags()), tuple(markers.items()))
+        python = Interpreter(
+            path,
+            version,
+            build,
+            abi,
+            _platforms(system, markers["platform_machine"], is_wide=is_wide),
+            tuple(markers.items()),
+        )
         self._cache.remember(key, python)
         return python
+
+
+def _platforms(system: str, machine: str, *, is_wide: bool) -> tuple[str, ...]:
+    """They need not be ours: an old Python on an Arm Mac is an Intel one, and on Windows may be 32-bit."""
+    from packaging import tags
+
+    if system.startswith("macosx"):
+        return tuple(tags.mac_platforms(arch=machine))
+    if system.startswith("win"):
+        return (system.replace("-", "_"),)
+    return tuple(tag if is_wide else tag.replace("x86_64", "i686") for tag in tags.platform_tags())
 
 
 def _is_usual(python: Interpreter, prefix: tuple[int, ...]) -> bool:

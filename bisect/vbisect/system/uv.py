@@ -22,12 +22,12 @@ def uv_program() -> str:
 
 
 class Uv:
-    def __init__(self, processes: Processes, cache: Cache, variables: Mapping[str, str] = {}) -> None:
+    def __init__(self, processes: Processes, cache: Cache) -> None:
         self._processes, self._cache = processes, cache
         # Found now, before any worker thread exists: that fills in `sysconfig`, which a second thread would see half
         # done on Python 3.11. `packaging.tags` reads it too.
         self._program = uv_program()
-        self._variables = tool_variables() | {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1", **variables}
+        self._variables = tool_variables() | {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1"}
 
     def __call__(
         self,
@@ -35,11 +35,17 @@ class Uv:
         config: Path | None = None,
         variables: Mapping[str, str] = {},
         timeout: float = 3600,
+        index: str = "",
+        cwd: Path | None = None,
     ) -> Finished:
+        """`index` is on loopback. It is no flag, because other users can read a command line."""
         settings: Words = ["--config-file", config] if config else ["--no-config"]
         command: Words = [self._program, "--color=never", "--cache-dir", self._cache.uv, *settings, *arguments]
         env = {**variables, **self._variables}
-        return self._processes.run(command, env=env, cwd=self._cache.scratches, timeout=timeout)
+        if index:  # which fetches on demand, with its own retries
+            direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+            env |= {"UV_DEFAULT_INDEX": index, "UV_HTTP_TIMEOUT": "3600", "NO_PROXY": direct, "no_proxy": direct}
+        return self._processes.run(command, env=env, cwd=cwd or self._cache.scratches, timeout=timeout)
 
     def confined(self, *arguments: str | Path, jail: Jail, variables: Mapping[str, str], timeout: float) -> Finished:
         """With a cache of its own, and none of the user's logins."""
