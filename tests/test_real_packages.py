@@ -48,3 +48,14 @@ def test_pandas_of_june_2019_is_not_lost_to_its_legacy_metadata(real_project, tm
     result = real_project.run()
 
     assert (result.picture, result.packages(0)["pandas"]) == (".", "0.24.2")
+
+
+def test_a_python_that_is_missing_comes_from_conda_forge_and_is_evicted_like_any_download(real_project):
+    real_project.write("repro.py", "import six")
+    words = ("-p", "3.5", "-P", "six==1.15.0,1.16.0", "repro.py")
+
+    result = real_project.json("run", *words, env={"UV_PYTHON_DOWNLOADS": "automatic"})
+
+    assert result.picture == ".." and real_project.json("run", *words, "--offline").runs == 0
+    real_project.vbisect("cache", "prune", "--cache-size", "1M")
+    assert not list(real_project.cache.glob("*/pythons/*"))

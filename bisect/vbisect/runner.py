@@ -72,14 +72,16 @@ class Runner:
 
         Unless `patient`, a first run may be taken for a hang early, once the repro is known to hang somewhere.
         """
-        key = self._key(repro, environment.key)
+        # While stored runs are being loaded, a flaky cell looks like a disturbed one for want of the others.
+        key, only_loads = self._key(repro, environment.key), is_enough(Observation(environment))
         with self._locks[key]:
             if key not in self._seen:
                 self._learn(key, judge(environment, self._load(key, environment, repro)))
             while not self._seen[key].hole:
                 seen = judge(environment, self._believed(self._seen[key].runs))
                 is_confirmed = any(run.alone and not (run.hasty and patient) for run in seen.runs)
-                if is_enough(seen) and (is_confirmed or not alone) and not self._may_be_flaky(key):
+                is_doubted = not only_loads and self._may_be_flaky(key)
+                if is_enough(seen) and (is_confirmed or not alone) and not is_doubted:
                     if seen.run and seen.outcome.kind == "fail":
                         _check_usage(repro, seen.run)
                     return seen

@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 
 from vbisect.errors import InputError
-from vbisect.formats.locks import read_lock
+from vbisect.formats.locks import read_environment, read_lock
 from vbisect.formats.text import decode
 from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import Choice
 
 MARKERS = {"python_version": "3.11", "python_full_version": "3.11.7", "sys_platform": "linux", "os_name": "posix"}
 PYTHON = Interpreter("python", "3.11.7", "", "cp311", (), tuple(MARKERS.items()))
@@ -132,3 +133,49 @@ def test_what_is_no_lock_is_refused(name, content, where, cause):
         versions(name, content.encode())
 
     assert caught.value.where == where
+
+
+REAL = Path(__file__).parents[1] / "data/locks"
+OLDER = Interpreter(
+    "python",
+    "3.9.1",
+    "",
+    "cp39",
+    (),
+    tuple((MARKERS | {"python_version": "3.9", "python_full_version": "3.9.1"}).items()),
+)
+
+
+def real(name):
+    return read_lock(decode(name, (REAL / name).read_bytes()), Path())
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in REAL.iterdir() if "conflicts" not in path.name))
+def test_files_that_the_real_tools_wrote(name):
+    assert real(name).select(PYTHON) == ({"app": "1.0", "my-lib": "2.0"}, [])
+
+
+@pytest.mark.parametrize("name", ["poetry-1.lock", "poetry-2.lock", "pdm.lock", "uv-forks.lock"])
+def test_another_python_gets_the_other_side_of_a_fork(name):
+    assert real(name).select(OLDER)[0] == {"app": "1.0", "my-lib": "1.0"}
+
+
+@pytest.mark.parametrize(("extras", "engine"), [((), "2.0"), (("old",), "1.0"), (("new",), "2.0")])
+def test_extras_that_conflict(extras, engine):
+    assert real("uv-conflicts.lock").select(PYTHON, Choice(extras=frozenset(extras)))[0]["engine"] == engine
+
+
+def test_what_poetry_1_needs_only_elsewhere_may_be_the_projects_own():
+    assert [real(f"poetry-{n}.lock").doubtful(PYTHON, Choice()) for n in (1, 2)] == [{"windows": "1.0"}, {}]
+
+
+def test_a_conda_environment(tmp_path):
+    for folder in ("lib/python3.11/site-packages/app-1.0.dist-info", "conda-meta"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "lib/python3.1").symlink_to("python3.11")
+    for name in ("python-3.11.7-hab00c5b_1_cpython.json", "python-dateutil-2.9.0-pyhd8ed1ab_0.json"):
+        (tmp_path / "conda-meta" / name).touch()
+
+    lock = read_environment(tmp_path)
+
+    assert (lock.python, lock.select(PYTHON)[0]) == ("3.11.7", {"app": "1.0"})

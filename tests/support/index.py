@@ -22,12 +22,14 @@ class Server(ThreadingHTTPServer):
 
 
 class Index:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.projects, self.files, self.requests = {}, {}, []
         self.html_only = False
         self.intercept = lambda handler: False  # answers in the index's place if it returns True
         self._server = Server(("127.0.0.1", 0), type("Handler", (Handler,), {"index": self}))
-        self.url = f"http://127.0.0.1:{self._server.server_port}/simple"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):

@@ -2,6 +2,9 @@
 
 import os
 import sys
+from pathlib import Path
+
+from packaging.version import Version
 
 from vbisect.environments.tools import tool_folder
 from vbisect.errors import MachineError, NoDownload
@@ -15,16 +18,17 @@ _RATTLER = "py-rattler>=0.30,<0.31"
 _NO_SUCH_PYTHON = 3
 _INSTALL = f"""
 import asyncio, os, sys
-from rattler import Gateway, VirtualPackage, install, solve
+from rattler import Gateway, Subdir, VirtualPackage, install, solve
 from rattler.exceptions import SolverError
 
-async def main(channel, series, prefix, cache):
+async def main(channel, series, prefix, cache, platform):
     wanted = ["python " + series + ".*"] + ["python_abi * *_cp" + series.replace(".", "")] * (int(series[2:]) > 12)
     try:
-        records = await solve([channel], wanted, Gateway(cache), virtual_packages=VirtualPackage.detect())
+        platforms = [platform, "noarch"] if platform else None
+        records = await solve([channel], wanted, Gateway(cache), platforms, virtual_packages=VirtualPackage.detect())
     except SolverError:
         os._exit({_NO_SUCH_PYTHON})
-    await install(records, prefix, cache, show_progress=False)
+    await install(records, prefix, cache, platform=Subdir(platform) if platform else None, show_progress=False)
     os._exit(0)  # its threads may crash an orderly exit
 
 asyncio.run(main(*sys.argv[1:]))
@@ -33,28 +37,32 @@ asyncio.run(main(*sys.argv[1:]))
 
 def fetch_python(series: str, processes: Processes, cache: Cache, catalog: Catalog) -> None:
     """Into the cache, if the channel has it."""
-    prefix, channel = cache.pythons / series, os.environ.get("VBISECT_CONDA_CHANNEL") or "conda-forge"
+    prefix = cache.pythons / series
     with cache.lock(f"python-{series}"):
-        if (prefix / READY).exists():
-            return
-        try:
-            rattler = tool_folder(_RATTLER, "that needs", processes, cache, catalog)
-        except MachineError as error:
-            raise NoDownload(
-                f"Python {series} is not installed, and cannot be fetched: {error.message}", error.hint
-            ) from None
-        remove_tree(prefix)  # its files have their own path in them, so it is made in place
-        with cache.scratch() as scratch:
-            command = [sys.executable, "-c", _INSTALL, channel, series, str(prefix), str(scratch)]
-            result = processes.run(
-                command, env=tool_variables() | {"PYTHONPATH": str(rattler)}, cwd=scratch, timeout=1800
-            )
-        if result.status == 0:
-            (prefix / READY).touch()
-            return
+        if not (prefix / READY).exists():
+            remove_tree(prefix)  # its files have their own path in them, so it is made in place
+            # Pythons from before the Arm Macs run there as Intel programs.
+            is_emulated = sys.platform == "darwin" and Version(series) < Version("3.8")
+            if install_python(series, prefix, processes, cache, catalog, "osx-64" if is_emulated else ""):
+                (prefix / READY).touch()
+
+
+def install_python(
+    series: str, prefix: Path, processes: Processes, cache: Cache, catalog: Catalog, platform: str = ""
+) -> bool:
+    """Returns whether the channel has it."""
+    channel = os.environ.get("VBISECT_CONDA_CHANNEL") or "conda-forge"
+    trouble = f"Python {series} is not installed, and cannot be fetched from {channel}"
+    try:
+        variables = {"PYTHONPATH": str(tool_folder(_RATTLER, "that needs", processes, cache, catalog))}
+    except MachineError as error:
+        raise NoDownload(f"{trouble}: {error.message}", error.hint) from None
+    with cache.scratch() as scratch:
+        command = [sys.executable, "-c", _INSTALL, channel, series, str(prefix), str(scratch), platform]
+        result = processes.run(command, env=tool_variables() | variables, cwd=scratch, timeout=1800)
+    if result.status not in (0, _NO_SUCH_PYTHON):
         remove_tree(prefix)
-        if result.status != _NO_SUCH_PYTHON:
-            hint = "install it yourself, or name a mirror in VBISECT_CONDA_CHANNEL"
-            raise NoDownload(
-                f"Python {series} is not installed, and cannot be fetched from {channel}:\n{result.tail(3)}", hint
-            )
+        raise NoDownload(
+            f"{trouble}:\n{result.tail(3)}", "install it yourself, or name a mirror in VBISECT_CONDA_CHANNEL"
+        )
+    return result.status == 0

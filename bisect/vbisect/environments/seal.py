@@ -86,7 +86,8 @@ def _walk(root: Path) -> Iterator[tuple[str, os.stat_result | None]]:
         with os.scandir(folders.pop()) as entries:
             for entry in entries:
                 if entry.is_file(follow_symlinks=False):
-                    yield entry.path[start:], entry.stat(follow_symlinks=False)
+                    # On Windows an entry has no count of links, and misses what was written through another.
+                    yield entry.path[start:], os.lstat(entry.path)
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)

@@ -37,7 +37,7 @@ startup = [cpu_time(), cpu_time()]  # the CPU time spent on it so far, and when 
 def note(kind, text):
     if (kind, text) not in noted:
         noted.add((kind, text))
-        log = open_file(LOG, os.O_WRONLY | os.O_APPEND)
+        log = open_file(LOG, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         write(log, encode(kind + text + "\0"))
         close(log)
 

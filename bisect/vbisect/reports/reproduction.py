@@ -1,6 +1,9 @@
 """The command that reproduces a cell without vbisect."""
 
+import re
 import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
 
 from vbisect.model.environment import Environment
 from vbisect.model.repro import Repro
@@ -13,10 +16,15 @@ def command_line(environment: Environment, repro: Repro) -> str:
     files = {wheel.name: wheel.origin for wheel in environment.wheels}
     pins = [files.get(name) or environment.pin(name) for name in environment.packages]
     python = environment.python.short_version
-    variables = [f"{name}={shlex.quote(value)}" for name, value in repro.variables.items() if not is_secret_name(name)]
+    variables = {name: value for name, value in repro.variables.items() if not is_secret_name(name)}
+    is_windows = environment.python.markers.get("os_name") == "nt"
+    command: Sequence[str] = repro.command
     if environment.takes_pip:
         virtualenv = "virtualenv@20.21.1" if environment.python.series < (3, 12) else "virtualenv"
-        steps = [["uvx", virtualenv, "-p", python, "cell"], ["cell/bin/pip", "install", "--no-deps", *pins]]
+        steps = [
+            ["uvx", virtualenv, "-p", python, "cell"],
+            ["cell\\Scripts\\pip" if is_windows else "cell/bin/pip", "install", "--no-deps", *pins],
+        ]
     elif environment.forced:
         steps = [
             ["uv", "venv", "--clear", "--no-project", "-p", python, "cell"],
@@ -24,7 +32,23 @@ def command_line(environment: Environment, repro: Repro) -> str:
         ]
     else:
         packages = [word for pin in pins for word in ("--with", pin)]
-        words = ["uv", "run", "--no-project", "--isolated", "--python", python, *packages, *repro.command]
-        return anonymize(" ".join([*variables, shlex.join(words)]))
-    last = " ".join([*variables, 'PATH="$PWD/cell/bin:$PATH"', shlex.join(repro.command)])
-    return anonymize(" && ".join([*map(shlex.join, steps), last]))
+        steps, command = [], ["uv", "run", "--no-project", "--isolated", "--python", python, *packages, *repro.command]
+    return anonymize((_for_cmd if is_windows else _for_sh)(steps, variables, command))
+
+
+def _for_sh(steps: Sequence[Sequence[str]], variables: Mapping[str, str], command: Sequence[str]) -> str:
+    """After any `steps`, the command is that of the folder `cell`."""
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    settings += ['PATH="$PWD/cell/bin:$PATH"'] if steps else []
+    return " && ".join([*map(shlex.join, steps), " ".join([*settings, shlex.join(command)])])
+
+
+def _for_cmd(steps: Sequence[Sequence[str]], variables: Mapping[str, str], command: Sequence[str]) -> str:
+    def join(words: Sequence[str]) -> str:
+        return " ".join(
+            f'"{w}"' if re.fullmatch(r'[^\s"]*[&|<>^()][^\s"]*', w) else subprocess.list2cmdline([w]) for w in words
+        )
+
+    settings = [f'set "{name}={value}"' for name, value in variables.items()]
+    settings += ['set "PATH=%CD%\\cell\\Scripts;%PATH%"'] if steps else []
+    return " && ".join([*map(join, steps), *settings, join(command)])

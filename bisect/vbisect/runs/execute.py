@@ -56,6 +56,7 @@ def execute(repro: Repro, launch: Launch, processes: Processes, facts: Facts) ->
             raise
         hint = "a script needs `chmod +x` and a `#!` line, or its interpreter in front of it"
         raise InputError(f"cannot start `{repro.command[0]}`: {error.strerror}", hint) from error
+    finished = finished._replace(stderr=launch.unescaped(finished.stderr))
     notes = os.fsdecode(launch.log.read_bytes().split(b"\n", 2)[-1]).split("\0")
     stdout, stderr = launch.scrub(finished.stdout), launch.scrub(finished.stderr)
     if finished.stopped == "timeout":

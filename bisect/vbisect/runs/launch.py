@@ -49,6 +49,12 @@ class Launch:
             os.sep not in program and (executables(self.root) / program).exists()
         )
 
+    def unescaped(self, text: str) -> str:
+        """A crash's stack has paths in ASCII."""
+        for path in sorted((path for path in self.aliases if not path.isascii()), key=len, reverse=True):
+            text = text.replace(path.encode("ascii", "backslashreplace").decode(), path)
+        return text
+
     def scrub(self, text: str) -> str:
         """Output without this machine's paths and secrets."""
         text = _WATCHER_FRAME.sub("", text)
@@ -68,7 +74,8 @@ def prepare(
 ) -> Iterator[Launch]:
     """`roots` are the user's folders that modules are imported from."""
     # In the system's folder, because the path of a Unix socket made in there must be short.
-    with tempfile.TemporaryDirectory(prefix="vb", ignore_cleanup_errors=True) as temporary, cache.scratch() as scratch:
+    with tempfile.TemporaryDirectory(prefix="vb", ignore_cleanup_errors=True) as made, cache.scratch() as scratch:
+        temporary = os.path.realpath(made)  # as the repro will spell it; on macOS, /var is a link
         folder, inventory = stage.folder, loan.inventory
         modules = {module for name in repro.subjects for module in inventory.modules.get(name, ())} - NEVER_UNDER_TEST
         hidden = _set_stage(repro, stage, roots, site_packages(loan.root), modules, environment.tree)
@@ -101,7 +108,7 @@ def prepare(
         options = f"-p _vbisect_pytest_plugin --junitxml={shlex.quote(str(scratch / 'junit.xml'))} "
         variables["PYTEST_ADDOPTS"] = options + variables.get("PYTEST_ADDOPTS", "")
         wishes = json.dumps({"tests": repro.tests, "keep_going": repro.keep_going, "options": options})
-        log.write_text(f"{' '.join(modules)}\n{wishes}\n", encoding="utf-8")
+        log.write_text(f"{' '.join(modules)}\n{wishes}\n", encoding="utf-8", newline="")
         readable = [loan.root, *program_folders(environment.python.path), Path(environment.tree or loan.root)]
         try:
             yield Launch(

@@ -31,6 +31,7 @@ print(json.dumps([version, sys.version, "cp%d%d%s" % (sys.version_info[0], sys.v
     sysconfig.get_platform(), sys.maxsize > 2 ** 32]))
 """
 _SERIES_IN_PATH = re.compile(r"python(\d\.\d+)(?:\.exe)?$|(?:versions[/\\]|cpython-)(\d\.\d+)")
+_OLDEST_DOWNLOAD = Version("3.8")  # of uv's
 _EXECUTABLE = "python.exe" if sys.platform == "win32" else "bin/python"
 
 
@@ -76,7 +77,9 @@ class Interpreters:
     def _download(self, wanted: str) -> Iterator[str]:
         series = ".".join(wanted.split(".")[:2])
         if not self._offline and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual"):
-            if not self._uv("python", "install", "--no-bin", "--no-registry", series, timeout=600).status:
+            install = ("python", "install", "--no-bin", "--no-registry", series)
+            is_offered = series == "3" or Version(series) >= _OLDEST_DOWNLOAD
+            if is_offered and not self._uv(*install, timeout=600).status:
                 yield from self._uv_paths()
             elif "." in series:
                 self._fetch(series)

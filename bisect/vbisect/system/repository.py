@@ -145,7 +145,7 @@ class Repository:
         names = [name for each in settings for name in re.findall(r"""\bname *= *["']?([\w.-]+)""", each.stdout)[:1]]
         own = {canonicalize_name(name) for name in [*names, Path(self._folder).name] if name}
         families = {family for family, _ in self._tags.values()}
-        named = families & own
+        named = families & own if own or len(families - _ANY_PACKAGE) > 1 else families
         chosen = named if named and self._folder else named | families & _ANY_PACKAGE
         if not chosen and len(families) == 1 and not (self._folder and names):
             chosen = families

@@ -58,7 +58,7 @@ class Capture(threading.Thread):
             lost = head[len(kept_head) :] + tail[: len(tail) - len(kept_tail)]
             facts = self.total - len(kept_head) - len(kept_tail), zlib.crc32(lost, self.checksum)
             head, tail = kept_head + b"\n[... %d bytes left out, checksum 0x%08x ...]\n" % facts, kept_tail
-        return (head + tail).decode(errors="replace")
+        return (head + tail).decode(errors="replace").replace(os.linesep, "\n")
 
 
 class Meter:

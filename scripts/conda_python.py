@@ -1,0 +1,24 @@
+"""Install a Python from conda-forge, as vbisect does: `python -m scripts.conda_python SERIES FOLDER [PLATFORM]`."""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+from vbisect.environments.conda import install_python
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import Options
+from vbisect.system.processes import Processes
+from vbisect.wiring import wired
+
+if __name__ == "__main__":
+    series, folder, *platform = sys.argv[1:]
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        wired(Options(cache_dir=Path(cache)), Matrix()) as parts,
+        contextlib.closing(Processes()) as processes,
+    ):
+        if not install_python(
+            series, Path(folder).absolute(), processes, parts.cache, parts.planner.catalog, *platform
+        ):
+            sys.exit(f"conda-forge has no Python {series}")
