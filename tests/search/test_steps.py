@@ -5,6 +5,7 @@ import pytest
 from tests.support.grids import World, drawn, releases, replay
 from vbisect.model.outcome import PASS, Outcome
 from vbisect.search.audit import AUDIT_LIMIT
+from vbisect.search.edges import first_signs
 from vbisect.search.grid import Grid
 from vbisect.search.steps import Strategy
 from vbisect.search.terrain import Terrain
@@ -124,3 +125,12 @@ def test_every_version_that_an_exclusion_would_name_is_run():
     assert {(4,), (5,), (6,), (7,)} <= replay(
         world.terrain, world.truth.get, Strategy("quick", known_bad=(5,))
     ).evidence.keys()
+
+
+def test_a_change_shows_as_soon_as_two_neighbours_differ():
+    bug, other = Outcome("fail", "A"), Outcome("fail", "B")
+    seen = {(0, 0): PASS, (0, 2): bug, (1, 1): PASS, (1, 2): bug, (2, 1): other, (2, 2): Outcome("skip")}
+
+    signs = first_signs(Grid((3, 3)), seen, frozenset([other]))
+
+    assert [(edge.before, edge.after) for edge in signs] == [((1, 1), (1, 2))]

@@ -12,7 +12,7 @@ from vbisect.listener import Listener
 from vbisect.model.findings import Change, change_between
 from vbisect.model.options import Effort
 from vbisect.probe import Probe, Target
-from vbisect.search.edges import Edge
+from vbisect.search.edges import Edge, first_signs
 from vbisect.search.grid import Cell, Mask
 from vbisect.search.steps import Strategy, survey
 from vbisect.search.terrain import Terrain
@@ -131,7 +131,8 @@ def _tell(listener: Listener, search: Search, announced: set[str]) -> None:
         )
     else:
         listener.phase(f"Checking: {len(search.evidence)} of {total} cells tried")
-    for edge in search.state.edges:
+    seen = {cell: tally.outcome for cell, tally in search.evidence.items()}
+    for edge in (*search.state.edges, *first_signs(terrain.grid, seen, search.ignored)):
         name = terrain.names[edge.axis]
         before, after = terrain.versions(edge.before)[name], terrain.versions(edge.after)[name]
         if f"{name} {after}" not in announced:

@@ -50,6 +50,14 @@ def find_edges(
     return sorted(edges, key=lambda edge: (edge.axis, edge.after[edge.axis], edge.before)), wanted
 
 
+def first_signs(grid: Grid, seen: Seen, ignored: frozenset[Outcome]) -> Iterator[Edge]:
+    """Neighbours that ran and differ. They show long before it is known how far the change extends."""
+    solid = {cell: outcome for cell, outcome in seen.items() if not outcome.is_hole and outcome not in ignored}
+    for (before, outcome), axis in itertools.product(solid.items(), grid.axes):
+        if solid.get(after := moved(before, axis, before[axis] + 1), outcome) != outcome:
+            yield Edge(axis, before, after, grid.mask([after]))
+
+
 @functools.lru_cache(maxsize=8)
 def _changes(grid: Grid, regions: tuple[Mask, ...], gaps: Mask) -> list[tuple[int, int, int, Mask]]:
     found = []
