@@ -4,10 +4,11 @@ import json
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -38,14 +39,26 @@ def timed(work: Callable[[], T]) -> tuple[T, Cost]:
     return result, Cost(time.monotonic() - start, cpu() - spent)
 
 
+def spread(seconds: Sequence[float]) -> str:
+    return f"{statistics.median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})"
+
+
+def command_of(*flags: str) -> list[str | Path]:
+    return [VBISECT, "run", "matrix.toml", "repro.py", "--format=json", f"--cache-dir={CACHE}", f"-j{WORKERS}", *flags]
+
+
 def vbisect(folder: Path, *flags: str) -> dict:
-    command = [VBISECT, "run", "matrix.toml", "repro.py", "-q", "--format=json", f"--cache-dir={CACHE}"]
-    done = subprocess.run([*command, f"-j{WORKERS}", *flags], cwd=folder, check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)
+    return json.loads(subprocess.run(command_of("-q", *flags), cwd=folder, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def forget_results() -> None:
+    for path in CACHE.glob("vbisect-results.sqlite*"):
+        path.unlink()
 
 
 def keep_only_downloads() -> None:
-    for path in CACHE.glob("vbisect-results.sqlite*"):
+    forget_results()
+    for path in WORKSHOP.glob("facts/resolution-*"):
         path.unlink()
     for name in ("environments", "bytecode", "tools"):
         shutil.rmtree(WORKSHOP / name, ignore_errors=True)

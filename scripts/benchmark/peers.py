@@ -1,144 +1,127 @@
-"""vbisect beside a loop of `uv run`, tox-uv and nox: the same cells, dates, workers and downloads.
+"""vbisect beside the matrix runners: the same cells, dates and workers, each tool with a cache of its own.
 
-Usage: .venv/bin/python -m scripts.benchmark.peers [CASE...]
+Usage: .venv/bin/python -m scripts.benchmark.peers [--rounds N] [--peer loop|tox|nox]... [CASE...]
 """
 
+import argparse
 import json
 import os
 import shutil
 import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
-from scripts.benchmark.measure import (
-    CACHE,
-    HOME,
-    ROOT,
-    WORKERS,
-    WORKSHOP,
-    Cost,
-    keep_only_downloads,
-    megabytes,
-    timed,
-    vbisect,
-)
-from vbisect.environments.era import timestamp
+from scripts.benchmark.measure import CACHE, HOME, ROOT, command_of, forget_results, keep_only_downloads, spread, timed
+from scripts.benchmark.runners import RUNNERS, install_runners, write_cutoffs
 from vbisect.formats.matrix import load_matrix
 from vbisect.model.options import Options
 from vbisect.model.request import Request
 from vbisect.wiring import wired
 
-CASES = ("flask-werkzeug", "pandas-numpy-abi", "onnxsim-ir-version")
-TOOLS = HOME / "tools"
+EMPTY, CACHED, AGAIN = "Empty cache", "Wheels cached", "Run again"
+READY, FIRST = "Same runs, in ready environments", "First boundary, from an empty cache"
+CASES = {
+    "flask-werkzeug": (EMPTY, CACHED, AGAIN),
+    "starlette-httpx": (EMPTY, CACHED, AGAIN),
+    "onnxsim-ir-version": (CACHED,),
+}
+CUT = ('">=0.4.19,<=0.4.36"', '["0.4.19", "0.4.30", "0.4.36"]')  # onnxsim's grid, to 27 cells
 
-NOXFILE = """
-import json, nox
-
-@nox.session(venv_backend="uv", reuse_venv=True, python={python!r})
-@nox.parametrize("number", range({count}))
-def cell(session, number):
-    session.install(*json.load(open("pins.json"))[number], env={{"UV_CONFIG_FILE": f"c{{number}}.toml"}})
-    session.run("python", "repro.py")
-"""
+Seconds = dict[str, list[float]]
 
 
-def uv_loop(folder: Path, requests: list[Request], env: dict[str, str]) -> list[bool]:
-    def passes(number: int) -> bool:
-        request = requests[number]
-        command = ["uv", "run", "--no-project", f"--config-file=c{number}.toml", f"--python={request.python.path}"]
-        command += [*(f"--with={text}" for text in request.requirements), "python", "repro.py"]
-        return subprocess.run(command, cwd=folder, env=env, capture_output=True).returncode == 0
-
-    with ThreadPoolExecutor(WORKERS) as pool:
-        return list(pool.map(passes, range(len(requests))))
+def copy_of(name: str) -> Path:
+    folder = HOME / "case"
+    shutil.rmtree(folder, ignore_errors=True)
+    matrix = shutil.copytree(ROOT / "matrices" / name, folder) / "matrix.toml"
+    matrix.write_text(matrix.read_text().replace(*CUT))
+    return folder
 
 
-def tox(folder: Path, requests: list[Request], env: dict[str, str]) -> list[bool]:
-    lines = ["[tox]", "no_package = true", "env_list = " + ",".join(f"c{n}" for n in range(len(requests)))]
-    for number, request in enumerate(requests):
-        lines += [f"[testenv:c{number}]", f"base_python = {request.python.path}", "commands = python repro.py"]
-        lines += [f"set_env = UV_CONFIG_FILE = {folder}/c{number}.toml", "deps ="]
-        lines += [f"    {text}" for text in request.requirements]
-    (folder / "tox.ini").write_text("\n".join(lines))
-    command = [TOOLS / "bin/tox", "run-parallel", f"--parallel={WORKERS}"]
-    output = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True).stdout
-    return [f" c{number}: OK" in output for number in range(len(requests))]
+def search(folder: Path) -> tuple[list[bool], float]:
+    """Which cells pass, and the seconds until the first boundary was announced."""
+    start = time.monotonic()
+    with (HOME / "report.json").open("w+") as report:
+        with subprocess.Popen(command_of(), cwd=folder, stdout=report, stderr=subprocess.PIPE, text=True) as process:
+            announced = [time.monotonic() - start for line in process.stderr if line.startswith("so far:")]
+        report.seek(0)
+        return [cell["outcome"] == "pass" for cell in json.load(report)["cells"]], min(announced, default=0)
 
 
-def nox(folder: Path, requests: list[Request], env: dict[str, str]) -> list[bool]:
-    (folder / "pins.json").write_text(json.dumps([request.requirements for request in requests]))
-    (folder / "noxfile.py").write_text(NOXFILE.format(python=requests[0].python.path, count=len(requests)))
+def time_vbisect(folder: Path, states: tuple[str, ...], rounds: int) -> tuple[Seconds, list[bool]]:
+    resets = {
+        EMPTY: lambda: shutil.rmtree(CACHE, ignore_errors=True),
+        CACHED: keep_only_downloads,
+        AGAIN: lambda: None,
+        READY: forget_results,
+    }
+    seconds, answers = defaultdict(list), [] if EMPTY in states else [search(folder)[0]]
+    for state in (*states, *[READY] * (EMPTY in states)) * rounds:
+        resets[state]()
+        os.sync()
+        (passes, first), cost = timed(lambda: search(folder))
+        answers.append(passes)
+        seconds[state].append(cost.wall)
+        if state == EMPTY:
+            seconds[FIRST].append(first)
+    if any(passes != answers[0] for passes in answers):
+        raise SystemExit("vbisect's answer depends on its cache")
+    return seconds, answers[0]
 
-    def share(worker: int) -> dict[int, bool]:
-        numbers = range(worker, len(requests), WORKERS)
-        command = [TOOLS / "bin/nox", f"--report=nox{worker}.json", "-s", *(f"cell(number={n})" for n in numbers)]
-        subprocess.run(command, cwd=folder, env=env, capture_output=True)
-        sessions = json.loads((folder / f"nox{worker}.json").read_text())["sessions"]
-        return {session["args"]["number"]: session["result"] == "success" for session in sessions}
 
-    with ThreadPoolExecutor(WORKERS) as pool:
-        results = {number: passed for part in pool.map(share, range(WORKERS)) for number, passed in part.items()}
-    return [results[number] for number in range(len(requests))]
-
-
-def requests_of(case: Path) -> list[Request]:
-    matrix = load_matrix(case / "matrix.toml")
+def requests_of(folder: Path) -> list[Request]:
+    matrix = load_matrix(folder / "matrix.toml")
     with wired(Options(cache_dir=CACHE), matrix) as parts:
         plan = parts.planner.plan(matrix)
         return [plan.request(cell) for cell in plan.terrain.grid]
 
 
-def peer_folder(case: Path, requests: list[Request]) -> tuple[Path, dict[str, str]]:
-    folder = HOME / "peer"
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(case, folder)
-    shutil.copytree(WORKSHOP / "uv", folder / "uv", symlinks=True, copy_function=os.link)
-    for number, request in enumerate(requests):
-        exempt = ", ".join(f"{text.partition('==')[0]} = false" for text in request.requirements if "==" in text)
-        settings = f'exclude-newer = "{timestamp(request.cutoff)}"\nexclude-newer-package = {{ {exempt} }}\n'
-        (folder / f"c{number}.toml").write_text(settings)
-    os.sync()
-    return folder, os.environ | {"UV_CACHE_DIR": str(folder / "uv")}
+def time_peer(peer: str, folder: Path, states: tuple[str, ...], rounds: int, expected: list[bool]) -> Seconds:
+    requests, cache, seconds = requests_of(folder), folder / "uv", defaultdict(list)
+    env = os.environ | {"UV_CACHE_DIR": str(cache)}
+    write_cutoffs(folder, requests)
+    if EMPTY not in states:
+        RUNNERS[peer](folder, requests, env)
+    for state in states * rounds:
+        environments = [*(file.parent for file in folder.rglob("pyvenv.cfg")), *cache.glob("environments-*")]
+        for doomed in {EMPTY: [*environments, cache], CACHED: environments, AGAIN: []}[state]:
+            shutil.rmtree(doomed, ignore_errors=True)
+        os.sync()
+        passes, cost = timed(lambda: RUNNERS[peer](folder, requests, env))
+        if passes != expected:
+            raise SystemExit(f"{peer} and vbisect differ in {sum(map(bool.__ne__, passes, expected))} cells")
+        seconds[state].append(cost.wall)
+    return seconds
 
 
-def compare(case: Path, *, warm_too: bool) -> bool:
-    truth = [cell["outcome"] == "pass" for cell in vbisect(case, "--all")["cells"]]  # also fills the download cache
-    downloads, agreed = megabytes(WORKSHOP / "uv"), True
-    print(f"\n{case.name}: {len(truth)} cells\n{'':22}{'wall s':>8}{'CPU s':>8}{'built':>7}{'disk MB':>9}  answer")
-
-    def row(name: str, passes: list[bool], cost: Cost, built: int, disk: float) -> None:
-        nonlocal agreed
-        differing = sum(a != b for a, b in zip(passes, truth))
-        agreed &= not differing
-        verdict = f"{differing} cells differ" if differing else "agrees"
-        print(f"{name:22}{cost.wall:8.2f}{cost.cpu:8.1f}{built:7}{disk - downloads:9.0f}  {verdict}", flush=True)
-
-    for name, flags in [("vbisect", ()), ("vbisect, again", ()), ("vbisect --all", ("--all",))]:
-        if "again" not in name:
-            keep_only_downloads()
-        report, cost = timed(lambda flags=flags: vbisect(case, *flags))
-        passes = [cell["outcome"] == "pass" for cell in report["cells"]]
-        row(name, passes, cost, report["stats"].get("built", 0), megabytes(WORKSHOP))
-
-    requests = requests_of(case)
-    for peer in (uv_loop, tox, nox):
-        folder, env = peer_folder(case, requests)
-        built = 0
-        for label in ["", ", again"] if warm_too else [""]:
-            passes, cost = timed(lambda peer=peer, folder=folder, env=env: peer(folder, requests, env))
-            before, built = built, len(list(folder.rglob("pyvenv.cfg")))
-            row(peer.__name__.replace("_", " ") + label, passes, cost, built - before, megabytes(folder))
-    shutil.rmtree(folder)
-    return agreed
+def compare(name: str, peers: list[str], rounds: int) -> None:
+    states = CASES[name]
+    ours, passes = time_vbisect(copy_of(name), states, rounds)
+    theirs = {peer: time_peer(peer, copy_of(name), states, rounds, passes) for peer in peers}
+    print(f"\n| {name}, {len(passes)} cells | vbisect | {' | '.join(peers)} | Ratio |\n{'|---' * (len(peers) + 3)}|")
+    for state in states:
+        times = [seconds[state] for seconds in theirs.values()]
+        ratio = min(map(median, times)) / median(ours[state])
+        print(f"| {state} | {' | '.join(map(spread, [ours[state], *times]))} | {ratio:.1f}x as fast |")
+    if EMPTY in states:
+        total, blanks = median(ours[EMPTY]), " |" * len(peers)
+        print(f"| {READY} | {spread(ours[READY])} |{blanks} Empty takes {total / median(ours[READY]):.1f}x |")
+        print(f"| {FIRST} | {spread(ours[FIRST])} |{blanks} {median(ours[FIRST]) / total:.0%} of the total |")
+    print(end="", flush=True)
 
 
-def main(names: list[str]) -> int:
-    subprocess.run(["uv", "venv", "-q", "--allow-existing", "--python", sys.executable, TOOLS], check=True)
-    subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "-p", TOOLS, "tox-uv", "nox"], check=True)
-    results = [compare(ROOT / "matrices" / name, warm_too=name == CASES[0]) for name in names or CASES]
-    return int(not all(results))
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--peer", action="append", choices=RUNNERS)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    install_runners()
+    for name in arguments.cases or CASES:
+        compare(name, arguments.peer or list(RUNNERS), arguments.rounds)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1:]))
+    main()

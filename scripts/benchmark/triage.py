@@ -4,14 +4,13 @@ With no reports it takes those in `matrices/`. It then times the reading of larg
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from scripts.benchmark.measure import ROOT, VBISECT, WORKERS, timed
+from scripts.benchmark.measure import ROOT, VBISECT, WORKERS, spread, timed
 from vbisect.extraction.drafts import drafts_of
 from vbisect.formats.bug_report import read_bug_report
 
@@ -43,8 +42,7 @@ def main() -> None:
     for report in map(Path, sys.argv[1:] or sorted(ROOT.glob("matrices/*/report.md"))):
         seconds, answers = zip(*(triage(report) for _ in range(3)))
         culprits = ", ".join(f"{each['name']} {each['after']}" for each in answers[0].get("culprits", ()))
-        spread = f"{statistics.median(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f})"
-        print(f"| {report.parent.name} | {spread} | {answers[0]['stats']['runs']} | {culprits} |")
+        print(f"| {report.parent.name} | {spread(seconds)} | {answers[0]['stats']['runs']} | {culprits} |")
     for size in (100_000, 1_000_000):
         slowest = max(reading_seconds(filler * (size // len(filler))) for filler in FILLERS)
         print(f"reading {size:,} characters takes at most {slowest:.1f} s")
