@@ -9,7 +9,7 @@ import pytest
 
 import vbisect
 from tests.support.project import ROOT
-from vbisect.cli.commands import COMMANDS
+from vbisect.cli.commands import COMMANDS, GROUPS
 from vbisect.cli.parser import command_parser, parse
 from vbisect.formats.matrix import KEYS, load_matrix
 
@@ -63,6 +63,14 @@ def test_every_flag_key_field_and_name_is_documented():
     assert [key for key in KEYS if key not in page("matrix.md")] == []
     assert [field for field in fields if f"`{field}`" not in page("json.md")] == []
     assert [name for name in vbisect.__all__ if name not in page("api.md")] == []
+
+
+def test_the_readme_and_the_help_group_every_command_alike():
+    readme = (ROOT / "README.md").read_text().partition("## Which command")[2].partition("\n## ")[0]
+    sections = dict(re.findall(r"(?s)\*\*(.*?)\*\*([^*]*)", readme))
+
+    assert {heading: tuple(re.findall(r"`(?:vbisect )?(\w+)", text)) for heading, text in sections.items()} == GROUPS
+    assert sorted(name for names in GROUPS.values() for name in names) == sorted(COMMANDS)
 
 
 def test_help_opens_with_an_example(project):

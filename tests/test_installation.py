@@ -1,4 +1,4 @@
-"""Installed outside the checkout, the main job runs."""
+"""Installed outside the checkout, `run` and `triage` work."""
 
 import os
 import shutil
@@ -8,10 +8,19 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.project import ROOT, require_python
+from tests.support.project import PYTHON, ROOT, require_python
 from tests.support.repository import Repository
 
 pytestmark = pytest.mark.pypi
+
+REPORT = """
+With loader 2.0 this raises `ValueError: nothing to load`.
+
+```python
+import loader
+loader.load()
+```
+"""
 
 
 def call(*command, **env):
@@ -33,6 +42,13 @@ def check_main_job(index, project, program):
     project.set_up()
     assert project.run("-o", "report.html", prefix=[program]).picture == ".F"
     assert "drawMap" in (project.folder / "report.html").read_text()
+
+    for version, code in [("1.0", "def load(): pass"), ("2.0", "def load(): raise ValueError('nothing to load')")]:
+        index.publish("loader", version, code)
+    project.write("report.md", REPORT)
+    confinement = "--sandbox" if shutil.which("bwrap") else "--no-sandbox"
+    culprits = project.json("triage", "report.md", "-p", PYTHON, confinement, prefix=[program]).report["culprits"]
+    assert [(each["name"], each["after"]) for each in culprits] == [("loader", "2.0")]
 
 
 def test_the_wheel_with_pip(index, project, source, tmp_path):

@@ -20,6 +20,12 @@ class Entry(NamedTuple):
 
 
 COMMANDS: dict[str, Entry] = {}
+GROUPS = {
+    "What broke it?": ("triage", "run", "blame", "commits"),
+    "What should I require, and is it fixed?": ("pin", "bounds", "verify"),
+    "What is in the matrix?": ("init", "plan", "show", "shell"),
+    "Upkeep": ("report", "cache", "completion"),
+}
 
 
 def _command(summary: str, usage: str, *examples: str, idle: str = "") -> Callable[[AddFlags], None]:
@@ -47,7 +53,7 @@ def _of_project(parser: ArgumentParser) -> None:
 
 
 @_command(
-    "from the text of a bug report to the release at fault, and a tested pin",
+    "from a bug report to the release at fault, and a tested pin",
     "REPORT",
     "report.md",
     "report.md --repo ../yarl -o comment.md",
@@ -129,7 +135,7 @@ def _init(parser: ArgumentParser) -> None:
 
 
 @_command(
-    "find and test the loosest requirements that keep the repro passing",
+    "find and test the loosest requirements that pass",
     f"[MATRIX] {_REPRO}",
     "matrix.toml repro.py --file requirements.txt --write",
 )
@@ -155,7 +161,7 @@ def _verify(parser: ArgumentParser) -> None:
 
 
 @_command(
-    "from an environment that works and one that fails, to the release at fault",
+    "from a good and a bad date or lock to the releases at fault",
     f"--good SIDE [--bad SIDE] {_REPRO}",
     "--good yesterday -- pytest",
     "--good origin/main --write -- pytest -x",

@@ -5,7 +5,7 @@ import sys
 from typing import NoReturn
 
 from vbisect import __version__
-from vbisect.cli.commands import COMMANDS
+from vbisect.cli.commands import COMMANDS, GROUPS
 from vbisect.errors import InputError
 
 
@@ -19,16 +19,19 @@ def warn(text: str) -> None:
 
 
 def overview() -> str:
-    commands = "\n".join(f"  {name:12}{entry.summary}" for name, entry in COMMANDS.items())
+    commands = "\n\n".join(
+        "\n".join([heading, *(f"  {name:12}{COMMANDS[name].summary}" for name in names)])
+        for heading, names in GROUPS.items()
+    )
     return f"""\
 example:
+  vbisect triage report.md
   vbisect run -P 'flask>=2.1,<=3.0' -P 'werkzeug>=2.2,<=3.0' repro.py
 
 Find the exact package versions at which a script starts to fail or recovers.
 
 usage: vbisect COMMAND [FLAG...]      `vbisect COMMAND --help` says more
 
-commands:
 {commands}"""
 
 
