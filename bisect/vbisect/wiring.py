@@ -1,6 +1,7 @@
 """Opens the cache, the store and the workers, and carries a command out. For the command line and the API only."""
 
 import contextlib
+import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 from vbisect import __version__, redaction
 from vbisect.commands.question import Question
 from vbisect.commands.results import Result
-from vbisect.environments.upkeep import Upkeep
+from vbisect.environments.upkeep import Schedule, Upkeep
 from vbisect.errors import Stopped, machine_error
 from vbisect.index.catalog import Catalog
 from vbisect.index.config import discover, with_lines
@@ -45,14 +46,14 @@ class Parts(NamedTuple):
 
 
 @contextlib.contextmanager
-def wired(options: Options, matrix: Matrix) -> Iterator[Parts]:
+def wired(options: Options, matrix: Matrix, schedule: Schedule = operator.call) -> Iterator[Parts]:
     redaction.hide_variables(os.environ)
     settings = BuildSettings(matrix.build, matrix.env, options.build_timeout, options.backend, matrix.sandbox)
     cache, processes, warnings = Cache(cache_root(options.cache_dir)), Processes(), list[str]()
     try:
         with contextlib.ExitStack() as exits:
             cache.prepare()
-            exits.enter_context(Upkeep(cache, options.cache_size).visit())
+            exits.enter_context(Upkeep(cache, options.cache_size).visit(schedule))
             store = exits.enter_context(contextlib.closing(Store(cache.store)))
             exits.callback(processes.close)
             indexes, unheeded = discover(options.index, processes, cache)
@@ -88,10 +89,11 @@ def carry_out(
     options: Options,
     listener: Listener,
     invocation: Sequence[str],
+    schedule: Schedule = operator.call,
 ) -> Findings:
     """On Ctrl-C or at `--max-runs`, what is known by then is reported."""
     question = Question(matrix, make_repro(words, matrix, options), options.effort, options.confidence)
-    with wired(options, matrix) as (planner, _, worker, store, cache, warnings, unheeded):
+    with wired(options, matrix, schedule) as (planner, _, worker, store, cache, warnings, unheeded):
         if unheeded:
             listener.announce(f"note: {', '.join(unheeded)} does not apply here; the matrix says what is installed")
         runner = Runner(worker, store, cache, listener, options)

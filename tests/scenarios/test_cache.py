@@ -38,6 +38,13 @@ def test_the_cap_holds_after_a_run(project, heavy):
     assert info(project)["environments"] == "1"
 
 
+def test_the_answer_does_not_wait_for_the_trimming(project, heavy):
+    project.run("--cache-size", "3M", "-o", "report.txt")
+
+    (counted,) = project.cache.glob("*/facts/usage")
+    assert (project.folder / "report.txt").stat().st_mtime_ns < counted.stat().st_mtime_ns
+
+
 def test_an_environment_in_use_is_never_removed(project, heavy, tmp_path):
     started, go = tmp_path / "started", tmp_path / "go"
     project.set_up("lib = '1'", repro=f"""

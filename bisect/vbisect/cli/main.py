@@ -1,5 +1,6 @@
 """The entry point, and the one place where exceptions become messages and exit codes."""
 
+import contextlib
 import os
 import sys
 
@@ -32,9 +33,13 @@ def _attempt(argv: list[str]) -> int:
         import signal
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        arguments.chores = []  # trimming a large cache can take minutes, which the answer must not wait for
         module = arguments.command if arguments.command in _OWN_MODULES else "questions"
         code: int = getattr(importlib.import_module(f"vbisect.cli.{module}"), arguments.command)(arguments)
         sys.stdout.flush()
+        with contextlib.suppress(KeyboardInterrupt):
+            for chore in arguments.chores if code != INTERRUPTED else ():
+                chore()
         return code
     except KeyboardInterrupt:
         print("interrupted; the same command resumes", file=sys.stderr)

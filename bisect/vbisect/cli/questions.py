@@ -139,4 +139,4 @@ def ask(command: Command, arguments: Namespace, matrix: Matrix, words: tuple[str
     options = read_options(arguments)
     check_outputs(arguments)
     with progress(verbose=arguments.verbose, quiet=arguments.quiet) as listener:
-        return carry_out(command, matrix, words, options, listener, arguments.invocation)
+        return carry_out(command, matrix, words, options, listener, arguments.invocation, arguments.chores.append)

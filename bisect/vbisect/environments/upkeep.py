@@ -1,10 +1,11 @@
 """Keeping the cache within its size. Stored results are never evicted."""
 
 import contextlib
+import operator
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from vbisect.errors import MachineError
 from vbisect.system.cache import READY, Cache, remove_tree
 from vbisect.system.processes import Processes
 from vbisect.system.uv import Uv
+
+Schedule = Callable[[Callable[[], None]], object]
 
 DEFAULT_SIZE = 20 << 30
 _USAGE = "usage"
@@ -34,8 +37,8 @@ class Upkeep:
         self._cache, self.most = cache, DEFAULT_SIZE if most is None else most
 
     @contextlib.contextmanager
-    def visit(self) -> Iterator[None]:
-        """Marks the cache as in use, and trims it afterwards if it may have outgrown its cap."""
+    def visit(self, schedule: Schedule = operator.call) -> Iterator[None]:
+        """Marks the cache as in use, and has it trimmed afterwards if it may have outgrown its cap."""
         cache, name = self._cache, f"visit-{os.getpid()}-{os.urandom(4).hex()}"
         if not any(cache.environments.iterdir()):
             cache.remember(_USAGE, (0, self._disk_used()))
@@ -50,7 +53,7 @@ class Upkeep:
         # Counting takes seconds, so the growth of the whole disk since the last count stands in for it.
         size, disk = cache.recall(_USAGE, tuple[int, int], _RECOUNT_SECONDS) or (self.most + 1, 0)
         if size + max(0, self._disk_used() - disk) > self.most or self.most < _ALWAYS_COUNTED:
-            self.prune()
+            schedule(self.prune)
 
     def usage(self) -> Usage:
         return Usage(_size(self._cache.workshop, set()), len(list(self._cache.environments.glob("*.ready"))))
@@ -65,7 +68,8 @@ class Upkeep:
         if alone:  # a running search holds the paths of these
             homes = cache.wheels, cache.downloads, cache.repositories, cache.stages, cache.pythons
             entries += [path for home in homes for path in home.glob("*")]
-        is_over = self.usage().size > self.most
+        size = self.usage().size
+        is_over = size > self.most
         counted: set[int] = set()
         kept, evicted = _size(cache.tools, counted) + _size(cache.facts, counted), set[str]()
         for entry in sorted(entries, key=_last_use, reverse=True):
@@ -78,11 +82,13 @@ class Upkeep:
                 if file.stat().st_nlink == 1:
                     file.unlink()
         # Environments have their own links to their files, so emptying uv's cache only costs downloads.
+        size = self.usage().size if is_over else size
         with contextlib.closing(Processes()) as processes:
             for packages in ([sorted(evicted)] if evicted else []) + [[]]:
-                if is_over and self.usage().size > self.most:
+                if size > self.most:
                     Uv(processes, cache)("cache", "clean", *packages)
-        cache.remember(_USAGE, (self.usage().size, self._disk_used()))
+                    size = self.usage().size
+        cache.remember(_USAGE, (size, self._disk_used()))
 
     def clean(self) -> None:
         """Remove all that vbisect made, results too. A damaged store that was set aside stays."""
