@@ -44,6 +44,10 @@ class Pip:
         )  # fmt: skip
         if result.status:
             raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
+        # virtualenv copies Python 2's executable, and conda's looks for its library beside itself.
+        if python.series == (2, 7):
+            for library in Path(python.path).resolve().parent.parent.glob("lib/libpython2.7.*"):
+                (folder / "lib" / library.name).symlink_to(library)
 
     def run(
         self,
