@@ -22,7 +22,8 @@ def test_a_partial_clone_gives_the_right_commit_or_none(project, history):
     history.git("config", "uploadpack.allowFilter", "true")
     history.git("clone", "--filter=blob:none", history.path.as_uri(), "../thin")
 
-    refused, found = (hunt(project, "../thin", commits[0], commits[-1], *flags) for flags in (["--offline"], []))
+    # It has the files of neither end.
+    refused, found = (hunt(project, "../thin", commits[0], commits[3], *flags) for flags in (["--offline"], []))
 
     assert refused.code == 4 and "partial clone" in refused.stderr
     assert found.report["culprits"][0]["after"] == commits[2]
