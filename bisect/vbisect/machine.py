@@ -193,14 +193,13 @@ class Machine:
             if isinstance(loan, Hole):
                 yield loan, None
                 return
-            if repro.sandbox:
-                self._precompile(environment.python, loan)
-            with (
-                self._slots,
-                self.stage(repro) as stage,
-                prepare(repro, loan, environment, stage, roots, self._cache) as launch,
-            ):
-                yield loan, launch
+            with self._slots:
+                if loan.built and not is_private:
+                    self.shelf.add_bytecode(environment, loan)
+                if repro.sandbox:
+                    self._precompile(environment.python, loan)
+                with self.stage(repro) as stage, prepare(repro, loan, environment, stage, roots, self._cache) as launch:
+                    yield loan, launch
 
     def _precompile(self, python: Interpreter, loan: Loan) -> None:
         """A run in the sandbox cannot keep its bytecode, so what earlier ones imported is compiled for it."""

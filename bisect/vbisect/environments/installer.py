@@ -14,7 +14,7 @@ from vbisect.errors import MachineError
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree
-from vbisect.system.threads import parallel
+from vbisect.system.threads import FILE_BY_FILE, parallel
 from vbisect.system.uv import Uv
 
 _BROKEN_WHEEL = re.compile(r".*(The wheel is invalid|is not a supported wheel).*")
@@ -54,11 +54,9 @@ class Installer:
         """The packages that lack files which they list, each with a key for that."""
         found = {}
         for each in installed:
-            lost = sorted(
-                path
-                for path in each.files
-                if not path.endswith(".pyc") and not os.path.lexists(f"{root}{os.sep}{path}")
-            )
+            with FILE_BY_FILE:
+                listed = (path for path in each.files if not path.endswith(".pyc"))
+                lost = sorted(path for path in listed if not os.path.lexists(f"{root}{os.sep}{path}"))
             if lost and not self._cache.recall(key := "gaps-" + fingerprint(each.info, ascii(lost)), bool):
                 found[each.name] = key
         return found

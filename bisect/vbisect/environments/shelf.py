@@ -16,6 +16,7 @@ from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree, write_atomically
 from vbisect.system.shell import executables
+from vbisect.system.threads import FILE_BY_FILE
 
 _OWN_FILES = {
     **{
@@ -61,12 +62,13 @@ class Shelf:
             yield loan
             if isinstance(loan, Hole):
                 return
-            changes = seal.changes(root, loan.inventory.manifest) if root.exists() else seal.Changes([], [""])
+            changes = _changes(loan)
             if changes.altered:
                 # The next build finds any shared file that was written to, and has it downloaded again.
                 loan.spoilt = True
                 return
-            loan.compiled = self._tidy(environment, loan, changes.added)
+            with FILE_BY_FILE:
+                loan.compiled = self._tidy(environment, loan, changes.added)
             if loan.compiled or loan.built:
                 write_atomically(lent, msgspec.msgpack.encode(loan.inventory))
             os.utime(lent)
@@ -81,14 +83,21 @@ class Shelf:
                 if isinstance(loan := self._build(environment, root), Hole):
                     yield loan
                     return
+                self.add_bytecode(environment, loan)
                 for path, size in loan.inventory.manifest.items():
                     if size != seal.NOT_A_FILE and (root / path).stat().st_nlink > 1:
                         os.replace(shutil.copy2(root / path, scratch / "copy"), root / path)
-                if not seal.changes(root, loan.inventory.manifest).altered:
+                if not _changes(loan).altered:
                     yield loan
-                    loan.spoilt = not root.exists() or bool(seal.changes(root, loan.inventory.manifest).altered)
+                    loan.spoilt = bool(_changes(loan).altered)
                     return
         raise _tampering()
+
+    def add_bytecode(self, environment: Environment, loan: Loan) -> None:
+        """What other environments have compiled. The later this is done, the more there is."""
+        manifest, modules = loan.inventory.manifest, set[str]().union(*loan.inventory.modules.values())
+        with FILE_BY_FILE:
+            manifest |= bytecode.link_in(self._bytecode(environment), loan.root, modules, manifest)
 
     def _build(self, environment: Environment, root: Path) -> Loan | Hole:
         for _ in range(4):
@@ -97,15 +106,12 @@ class Shelf:
                 return installed
             for name, text in _OWN_FILES.items():
                 (seal.site_packages(root) / name).write_text(text, encoding="utf-8")
-            with self._cache.lock("seal"):
+            with FILE_BY_FILE, self._cache.lock("seal"):
                 manifest, spoilt = seal.seal(root, installed)
             if not spoilt:
                 modules = {each.name: _modules(each) for each in installed}
-                manifest |= bytecode.link_in(
-                    self._bytecode(environment), root, set().union(*modules.values()), manifest
-                )
-                folder = executables(root).name
-                commands = {d.name: [Path(p).name for p in d.files if os.path.dirname(p) == folder] for d in installed}
+                folder = executables(root).name + os.sep
+                commands = {d.name: [Path(p).name for p in d.files if p.startswith(folder)] for d in installed}
                 return Loan(root, Inventory(manifest, modules, commands), built=True)
             self._installer.forget([each.name for each in installed if each.files.intersection(spoilt)])
         raise _tampering()
@@ -128,6 +134,11 @@ class Shelf:
                 file.unlink(missing_ok=True)
         bytecode.gather(self._bytecode(environment), loan.root, compiled)
         return bool(compiled)
+
+
+def _changes(loan: Loan) -> seal.Changes:
+    with FILE_BY_FILE:
+        return seal.changes(loan.root, loan.inventory.manifest) if loan.root.exists() else seal.Changes([], [""])
 
 
 def _modules(distribution: seal.Distribution) -> list[str]:

@@ -1,6 +1,8 @@
 """uv as a backend."""
 
 import json
+import os
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from vbisect.system.uv import Uv
 class UvBackend:
     def __init__(self, uv: Uv, catalog: Catalog, cache: Cache, settings: BuildSettings) -> None:
         self._uv, self._catalog, self._cache, self._settings = uv, catalog, cache, settings
+        # uv uses several cores by itself, and each install that goes on beside another needs a bench made for it.
+        self._installs = threading.Semaphore(((os.cpu_count() or 1) + 1) // 2)
 
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
         return plain_resolution(era) or UvResolver(era, self._uv, builder, self._cache).resolve()
@@ -62,7 +66,7 @@ class UvBackend:
         }
         lines = [environment.pin(name) if name in fetched else path.as_uri() for name, path in files.items()]
         folders = json.dumps([path.parent.as_uri() for path in fetched.values()])
-        with bench(self._uv, self._cache, environment.python, root) as place:
+        with self._installs, bench(self._uv, self._cache, environment.python, root) as place:
             settings = [f"find-links = {folders}", *map(without_metadata, environment.mended)]
             (place / "uv.toml").write_text("\n".join(settings), encoding="utf-8")
             (place / "pins.txt").write_text("\n".join(lines), encoding="utf-8")

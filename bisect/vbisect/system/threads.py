@@ -12,6 +12,9 @@ from vbisect.errors import Stopped
 T = TypeVar("T")
 R = TypeVar("R")
 
+# For loops of small system calls. Each call hands the GIL over, so four threads take longer at them than one alone.
+FILE_BY_FILE = threading.RLock()
+
 
 def parallel(function: Callable[[T], R], items: Iterable[T], width: int = 12) -> list[R]:
     pool = ThreadPoolExecutor(width)
