@@ -1,5 +1,8 @@
 """vbisect beside the matrix runners: the same cells, dates and workers, each tool with a cache of its own.
 
+All peers run in the first round, and the fastest in each state runs in the others. Tools take turns, so that a
+change in the machine's speed meets them alike.
+
 Usage: .venv/bin/python -m scripts.benchmark.peers [--rounds N] [--peer loop|tox|nox]... [CASE...]
 """
 
@@ -8,18 +11,30 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from scripts.benchmark.measure import CACHE, HOME, ROOT, command_of, forget_results, keep_only_downloads, spread, timed
+from scripts.benchmark.measure import (
+    CACHE,
+    HOME,
+    ROOT,
+    Cost,
+    command_of,
+    forget_results,
+    keep_only_downloads,
+    spread,
+    timed,
+)
 from scripts.benchmark.runners import RUNNERS, install_runners, write_cutoffs
 from vbisect.formats.matrix import load_matrix
 from vbisect.model.options import Options
 from vbisect.model.request import Request
 from vbisect.wiring import wired
 
+OURS = "vbisect"
 EMPTY, CACHED, AGAIN = "Empty cache", "Wheels cached", "Run again"
 READY, FIRST = "Same runs, in ready environments", "First boundary, from an empty cache"
 CASES = {
@@ -29,11 +44,9 @@ CASES = {
 }
 CUT = ('">=0.4.19,<=0.4.36"', '["0.4.19", "0.4.30", "0.4.36"]')  # onnxsim's grid, to 27 cells
 
-Seconds = dict[str, list[float]]
 
-
-def copy_of(name: str) -> Path:
-    folder = HOME / "case"
+def copy_of(name: str, tool: str) -> Path:
+    folder = HOME / "cases" / tool
     shutil.rmtree(folder, ignore_errors=True)
     matrix = shutil.copytree(ROOT / "matrices" / name, folder) / "matrix.toml"
     matrix.write_text(matrix.read_text().replace(*CUT))
@@ -50,25 +63,14 @@ def search(folder: Path) -> tuple[list[bool], float]:
         return [cell["outcome"] == "pass" for cell in json.load(report)["cells"]], min(announced, default=0)
 
 
-def time_vbisect(folder: Path, states: tuple[str, ...], rounds: int) -> tuple[Seconds, list[bool]]:
-    resets = {
-        EMPTY: lambda: shutil.rmtree(CACHE, ignore_errors=True),
-        CACHED: keep_only_downloads,
-        AGAIN: lambda: None,
-        READY: forget_results,
-    }
-    seconds, answers = defaultdict(list), [] if EMPTY in states else [search(folder)[0]]
-    for state in (*states, *[READY] * (EMPTY in states)) * rounds:
-        resets[state]()
-        os.sync()
-        (passes, first), cost = timed(lambda: search(folder))
-        answers.append(passes)
-        seconds[state].append(cost.wall)
-        if state == EMPTY:
-            seconds[FIRST].append(first)
-    if any(passes != answers[0] for passes in answers):
-        raise SystemExit("vbisect's answer depends on its cache")
-    return seconds, answers[0]
+def reset_vbisect(state: str) -> None:
+    if state == EMPTY:
+        shutil.rmtree(CACHE, ignore_errors=True)
+    elif state == CACHED:
+        keep_only_downloads()
+    elif state == READY:
+        forget_results()
+    os.sync()
 
 
 def requests_of(folder: Path) -> list[Request]:
@@ -78,38 +80,51 @@ def requests_of(folder: Path) -> list[Request]:
         return [plan.request(cell) for cell in plan.terrain.grid]
 
 
-def time_peer(peer: str, folder: Path, states: tuple[str, ...], rounds: int, expected: list[bool]) -> Seconds:
-    requests, cache, seconds = requests_of(folder), folder / "uv", defaultdict(list)
-    env = os.environ | {"UV_CACHE_DIR": str(cache)}
+def time_peer(peer: str, folder: Path, requests: list[Request], state: str) -> tuple[list[bool], Cost]:
+    cache = folder / "uv"
+    environments = [*(file.parent for file in folder.rglob("pyvenv.cfg")), *cache.glob("environments-*")]
+    for doomed in {EMPTY: [*environments, cache], CACHED: environments, AGAIN: []}[state]:
+        shutil.rmtree(doomed, ignore_errors=True)
     write_cutoffs(folder, requests)
-    if EMPTY not in states:
-        RUNNERS[peer](folder, requests, env)
-    for state in states * rounds:
-        environments = [*(file.parent for file in folder.rglob("pyvenv.cfg")), *cache.glob("environments-*")]
-        for doomed in {EMPTY: [*environments, cache], CACHED: environments, AGAIN: []}[state]:
-            shutil.rmtree(doomed, ignore_errors=True)
-        os.sync()
-        passes, cost = timed(lambda: RUNNERS[peer](folder, requests, env))
-        if passes != expected:
-            raise SystemExit(f"{peer} and vbisect differ in {sum(map(bool.__ne__, passes, expected))} cells")
-        seconds[state].append(cost.wall)
-    return seconds
+    os.sync()
+    return timed(lambda: RUNNERS[peer](folder, requests, os.environ | {"UV_CACHE_DIR": str(cache)}))
 
 
 def compare(name: str, peers: list[str], rounds: int) -> None:
-    states = CASES[name]
-    ours, passes = time_vbisect(copy_of(name), states, rounds)
-    theirs = {peer: time_peer(peer, copy_of(name), states, rounds, passes) for peer in peers}
-    print(f"\n| {name}, {len(passes)} cells | vbisect | {' | '.join(peers)} | Ratio |\n{'|---' * (len(peers) + 3)}|")
-    for state in states:
-        times = [seconds[state] for seconds in theirs.values()]
-        ratio = min(map(median, times)) / median(ours[state])
-        print(f"| {state} | {' | '.join(map(spread, [ours[state], *times]))} | {ratio:.1f}x as fast |")
-    if EMPTY in states:
-        total, blanks = median(ours[EMPTY]), " |" * len(peers)
-        print(f"| {READY} | {spread(ours[READY])} |{blanks} Empty takes {total / median(ours[READY]):.1f}x |")
-        print(f"| {FIRST} | {spread(ours[FIRST])} |{blanks} {median(ours[FIRST]) / total:.0%} of the total |")
-    print(end="", flush=True)
+    states, folders = CASES[name], {tool: copy_of(name, tool) for tool in (OURS, *peers)}
+    expected, requests = search(folders[OURS])[0], requests_of(folders[OURS])
+    for peer in [] if EMPTY in states else peers:
+        time_peer(peer, folders[peer], requests, EMPTY)
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+
+    def record(tool: str, state: str, passes: list[bool], cost: Cost) -> None:
+        if passes != expected:
+            raise SystemExit(f"{tool}, {state}: another answer in {sum(map(bool.__ne__, passes, expected))} cells")
+        seconds[tool, state].append(cost.wall)
+        print(f"{name}, {tool}, {state}: {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU", file=sys.stderr)
+
+    rivals = dict.fromkeys(states, peers)
+    for _ in range(rounds):
+        for state in (*states, READY):
+            reset_vbisect(state)
+            (passes, first), cost = timed(lambda: search(folders[OURS]))
+            record(OURS, state, passes, cost)
+            seconds[OURS, FIRST] += [first] if state == EMPTY else []
+            for peer in rivals.get(state, ()):
+                record(peer, state, *time_peer(peer, folders[peer], requests, state))
+        rivals = {state: [min(rivals[state], key=lambda peer, s=state: seconds[peer, s][0])] for state in states}
+    print_table(f"{name}, {len(expected)} cells", {state: peer for state, (peer,) in rivals.items()}, seconds)
+
+
+def print_table(title: str, fastest: dict[str, str], seconds: dict[tuple[str, str], list[float]]) -> None:
+    print(f"\n| {title} | vbisect | Fastest peer | Ratio |\n|---|---|---|---|")
+    for state, peer in fastest.items():
+        ours, theirs = seconds[OURS, state], seconds[peer, state]
+        print(f"| {state} | {spread(ours)} | {peer} {spread(theirs)} | {median(theirs) / median(ours):.1f}x as fast |")
+    total, ready, first = median(seconds[OURS, next(iter(fastest))]), seconds[OURS, READY], seconds[OURS, FIRST]
+    print(f"| {READY} | {spread(ready)} | | The first row takes {total / median(ready):.1f}x |", flush=True)
+    if first:
+        print(f"| {FIRST} | {spread(first)} | | {median(first) / total:.0%} of the total |", flush=True)
 
 
 def main() -> None:
