@@ -50,7 +50,7 @@ def comparison_remarks(basis: Basis, readings: Mapping[str, Reading]) -> tuple[l
     if unclear := _listed(name for name, each in readings.items() if each.unclear):
         warnings.append(
             f"{unclear} stayed within the noise of {basis.tolerance:g} times the reference,"
-            " so it is not counted as slower; a longer repro would tell"
+            " which does not count as slower; a longer repro would tell"
         )
     return notes, warnings
 
