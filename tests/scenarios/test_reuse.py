@@ -87,7 +87,7 @@ def test_reports_and_unrelated_files_void_nothing(project, set_up):
 
     again = project.vbisect("run", "matrix.toml", "repro.py", "-o", "another.json")
 
-    assert "Reused 1 stored runs" in again.words and again.stderr == ""
+    assert "Reused 1 stored run," in again.words and again.stderr == ""
 
 
 def test_a_helper_counts_though_only_its_bytecode_was_read(project):

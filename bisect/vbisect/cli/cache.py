@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vbisect.cli.reading import read_cache_size
 from vbisect.environments.upkeep import Upkeep
+from vbisect.reports.notation import counted
 from vbisect.store import Store
 from vbisect.system.cache import Cache, cache_root
 
@@ -29,7 +30,7 @@ def cache(arguments: Namespace) -> int:
         upkeep.prune()
     after = upkeep.usage()
     count, freed = before.environments - after.environments, _megabytes(max(0, before.size - after.size))
-    print(f"removed {count:,} environments and {freed}; {_megabytes(after.size)} is left")
+    print(f"removed {counted(count, 'environment')} and {freed}; {_megabytes(after.size)} is left")
     return 0
 
 

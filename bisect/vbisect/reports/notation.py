@@ -73,6 +73,10 @@ def only_if(condition: object, text: str) -> str:
     return text if condition else ""
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{only_if(number != 1, 's')}"
+
+
 def short(version: str) -> str:
     """A commit's hash is cut to its usual length."""
     return version[:10] if is_commit(version) else version

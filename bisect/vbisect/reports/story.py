@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vbisect.model.findings import Boundary, CellResult, Comparison, Culprit, Trial
 from vbisect.model.outcome import HOLES, Outcome
 from vbisect.reports.chart import figure, ratio
-from vbisect.reports.notation import WORDS, Notation, combination, only_if, short
+from vbisect.reports.notation import WORDS, Notation, combination, counted, only_if, short
 
 _MOST_BOUNDARIES = 10
 _MOST_DIFFS = 3
@@ -87,7 +87,10 @@ class Story(Notation):
         findings = self.findings
         yield from (Statement("Note", note) for note in findings.notes)
         if reused := findings.stats.reused:
-            yield Statement("Reused", f"{reused:,} stored runs, whose inputs are as they were; --rerun runs them again")
+            yield Statement(
+                "Reused",
+                f"{counted(reused, 'stored run')}, whose inputs are as they were; --rerun runs everything again",
+            )
         yield from _at_most(_MOST_WARNINGS, [Statement("Warning", text) for text in findings.warnings])
         reasons: dict[str, dict[str, None]] = {}
         for cell in findings.cells:
@@ -302,7 +305,9 @@ class Story(Notation):
             commit, failure = culprit.after or "", f"; {culprit.signature}"
             text = f"at {commit} of {culprit.released}, {culprit.summary}{failure}"
             if culprit.candidates:
-                text += f"; or at one of the {len(culprit.candidates)} commits before it, which could not be judged"
+                text += (
+                    f"; or within the {counted(len(culprit.candidates), 'commit')} before it, which could not be judged"
+                )
             return Statement(culprit.change.capitalize(), text, (culprit.summary, culprit.signature))
         if culprit.attributed is False:
             return Statement("Suspect", f"{change(culprit)}; unproven: it merely differs")
@@ -364,7 +369,9 @@ class Story(Notation):
                 f"{sum(after.outcome == 'pass' for after in failed)} of {len(failed)} cells that had failed now pass"
             )
             if holes := [each.after for each in self._compared if each.after.behaviour.is_hole]:
-                yield Statement("Untested", f"the candidate could not run in {len(holes)} cells: {holes[0].reason}")
+                yield Statement(
+                    "Untested", f"the candidate could not run in {counted(len(holes), 'cell')}: {holes[0].reason}"
+                )
             yield Statement("Verdict", text)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from vbisect.model.findings import Boundary, CellResult, Culprit, Findings, Triage
 from vbisect.model.outcome import HOLES, Outcome
 from vbisect.reports.chart import figure, ratio
-from vbisect.reports.notation import combination, is_commit, only_if
+from vbisect.reports.notation import combination, counted, is_commit, only_if
 from vbisect.reports.story import Statement, Story, change
 
 _OTHER = Outcome("fail", "other")
@@ -63,9 +63,7 @@ class TriageStory(Story):
     def files(self) -> Iterator[Statement]:
         triage = self.triage
         if triage.folder:
-            others = only_if(
-                triage.other_drafts, f", and {triage.other_drafts} more draft{only_if(triage.other_drafts > 1, 's')}"
-            )
+            others = only_if(triage.other_drafts, f", and {counted(triage.other_drafts, 'more draft')}")
             yield Statement("Files", f"{triage.folder} has matrix.toml and repro.py{others}")
         if triage.folder and not self.findings.culprits:
             yield Statement("Next", f"cd {shlex.quote(triage.folder)} && {_RUN}")
