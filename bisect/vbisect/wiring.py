@@ -30,6 +30,7 @@ from vbisect.store import Store
 from vbisect.system.cache import Cache, cache_root
 from vbisect.system.git import Git
 from vbisect.system.processes import Processes
+from vbisect.system.threads import cores
 from vbisect.system.uv import uv_version
 
 Command = Callable[[Question, Planner, Runner], Iterator[Result]]
@@ -58,7 +59,7 @@ def wired(options: Options, matrix: Matrix, schedule: Schedule = operator.call) 
             exits.callback(processes.close)
             indexes, unheeded = discover(options.index, processes, cache)
             catalog = Catalog(with_lines(indexes, matrix.needs.index_lines), cache)
-            width = options.jobs or _cores()
+            width = options.jobs or cores()
             machine = Machine(processes, cache, catalog, settings, width)
             exits.callback(machine.close)
             worker: Worker = machine
@@ -131,7 +132,3 @@ def _until_sound(start: Callable[[], Iterator[Result]], runner: Runner) -> Itera
             yield result
         else:
             return
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,6 @@
 """uv as a backend."""
 
 import json
-import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +18,7 @@ from vbisect.model.interpreter import Interpreter
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Finished
 from vbisect.system.sandbox import Jail
+from vbisect.system.threads import cores
 from vbisect.system.uv import Uv
 
 
@@ -26,7 +26,7 @@ class UvBackend:
     def __init__(self, uv: Uv, catalog: Catalog, cache: Cache, settings: BuildSettings) -> None:
         self._uv, self._catalog, self._cache, self._settings = uv, catalog, cache, settings
         # uv uses several cores by itself, and each install that goes on beside another needs a bench made for it.
-        self._installs = threading.Semaphore(((os.cpu_count() or 1) + 1) // 2)
+        self._installs = threading.Semaphore((cores() + 1) // 2)
 
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
         return plain_resolution(era) or UvResolver(era, self._uv, builder, self._cache).resolve()

@@ -1,6 +1,7 @@
 """Doing several things at once."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,10 @@ R = TypeVar("R")
 
 # For loops of small system calls. Each call hands the GIL over, so four threads take longer at them than one alone.
 FILE_BY_FILE = threading.RLock()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def parallel(function: Callable[[T], R], items: Iterable[T], width: int = 12) -> list[R]:
