@@ -109,7 +109,8 @@ def compare(name: str, peers: list[str], rounds: int) -> None:
             reset_vbisect(state)
             (passes, first), cost = timed(lambda: search(folders[OURS]))
             record(OURS, state, passes, cost)
-            seconds[OURS, FIRST] += [first] if state == EMPTY else []
+            if state == EMPTY:
+                seconds[OURS, FIRST].append(first)
             for peer in rivals.get(state, ()):
                 record(peer, state, *time_peer(peer, folders[peer], requests, state))
         rivals = {state: [min(rivals[state], key=lambda peer, s=state: seconds[peer, s][0])] for state in states}
