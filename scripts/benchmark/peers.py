@@ -27,6 +27,7 @@ from scripts.benchmark.measure import (
     keep_only_downloads,
     spread,
     timed,
+    vbisect,
 )
 from scripts.benchmark.runners import RUNNERS, install_runners, write_cutoffs
 from vbisect.formats.matrix import load_matrix
@@ -103,17 +104,23 @@ def compare(name: str, peers: list[str], rounds: int) -> None:
         seconds[tool, state].append(cost.wall)
         print(f"{name}, {tool}, {state}: {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU", file=sys.stderr)
 
+    def time_vbisect(state: str) -> None:
+        reset_vbisect(state)
+        (passes, first), cost = timed(lambda: search(folders[OURS]))
+        record(OURS, state, passes, cost)
+        if state == EMPTY:
+            seconds[OURS, FIRST].append(first)
+
     rivals = dict.fromkeys(states, peers)
     for _ in range(rounds):
-        for state in (*states, READY):
-            reset_vbisect(state)
-            (passes, first), cost = timed(lambda: search(folders[OURS]))
-            record(OURS, state, passes, cost)
-            if state == EMPTY:
-                seconds[OURS, FIRST].append(first)
-            for peer in rivals.get(state, ()):
+        for state in states:
+            time_vbisect(state)
+            for peer in rivals[state]:
                 record(peer, state, *time_peer(peer, folders[peer], requests, state))
         rivals = {state: [min(rivals[state], key=lambda peer, s=state: seconds[peer, s][0])] for state in states}
+    vbisect(folders[OURS], "--all")  # which cells a search takes depends on timing, so all must be ready
+    for _ in range(rounds):
+        time_vbisect(READY)
     print_table(f"{name}, {len(expected)} cells", {state: peer for state, (peer,) in rivals.items()}, seconds)
 
 
