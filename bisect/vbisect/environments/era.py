@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from vbisect.index.catalog import Catalog
-from vbisect.model.release import BuildPolicy, File, Fit, Release
+from vbisect.model.release import BuildPolicy, File, Fit, Release, allows_python
 from vbisect.model.request import Request
 from vbisect.model.requirement import exact_version, in_force
 
@@ -40,7 +40,10 @@ class Era:
         return found
 
     def files(self, name: str) -> list[File]:
-        return [file for release in self.releases(name) for file in release.files]
+        """For uv, which heeds only the floor of Requires-Python: it must not see a file that the rest rules out."""
+        python = self.request.python.version
+        files = (file for release in self.releases(name) for file in release.files)
+        return [file for file in files if allows_python(file.requires_python, python) or file.is_too_new(python)]
 
     def fit(self, release: Release) -> Fit:
         return release.fit(self.request.python, self.policy)

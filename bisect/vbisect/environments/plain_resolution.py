@@ -76,10 +76,9 @@ def _newest(era: Era, name: str, bounds: Sequence[Requirement]) -> tuple[str, De
             and all(b.specifier.contains(release.version, prereleases=True) for b in bounds)
         ):
             file = era.fit(release).file
-            declared = era.catalog.declared(file) if file and file.is_wheel and (is_pinned or not file.yanked) else None
-            return (
-                (release.label, declared)
-                if declared and allows_python(declared.requires_python, python.version)
-                else None
-            )
+            # uv takes a yanked file only where the request itself pins it.
+            if not (file and file.is_wheel) or (file.yanked and name not in era.pins):
+                return None
+            declared = era.catalog.declared(file)
+            return (release.label, declared) if allows_python(declared.requires_python, python.version) else None
     return None

@@ -36,6 +36,9 @@ class File(msgspec.Struct, frozen=True, array_like=True):
     def tags(self) -> tuple[str, ...]:
         return _expand_tags(*self.name[:-4].split("-")[-3:]) if self.is_wheel else ()
 
+    def is_too_new(self, python_version: str) -> bool:
+        return not allows_python(",".join(re.findall(r">[^,]+", self.requires_python)), python_version)
+
 
 class BuildPolicy(msgspec.Struct, frozen=True):
     """Which releases may be built from source."""
