@@ -76,8 +76,8 @@ def _newest(era: Era, name: str, bounds: Sequence[Requirement]) -> tuple[str, De
             and all(b.specifier.contains(release.version, prereleases=True) for b in bounds)
         ):
             file = era.fit(release).file
-            # uv takes a yanked file only where the request itself pins it.
-            if not (file and file.is_wheel) or (file.yanked and name not in era.pins):
+            # uv shuns what is yanked or a prerelease, unless the request itself pins it.
+            if not (file and file.is_wheel) or ((file.yanked or not is_usual) and name not in era.pins):
                 return None
             declared = era.catalog.declared(file)
             return (release.label, declared) if allows_python(declared.requires_python, python.version) else None
