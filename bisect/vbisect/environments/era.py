@@ -40,7 +40,10 @@ class Era:
         return found
 
     def files(self, name: str) -> list[File]:
-        """For uv, which heeds only the floor of Requires-Python: it must not see a file that the rest rules out."""
+        """For uv, which heeds only the floor of Requires-Python: it must not see a file that the rest rules out.
+
+        A file with too high a floor stays, so that uv's error gives the Python as the cause.
+        """
         python = self.request.python.version
         files = (file for release in self.releases(name) for file in release.files)
         return [file for file in files if allows_python(file.requires_python, python) or file.is_too_new(python)]
