@@ -4,48 +4,52 @@ import contextlib
 from argparse import Namespace
 
 from vbisect.cli.options import read_cache_dir, read_cache_size
-from vbisect.environments.pruning import CachePruner
+from vbisect.environments.pruning import size_of
+from vbisect.environments.upkeep import BRIEF_SECONDS, Upkeep
 from vbisect.execution.store import Store
-from vbisect.reports.notation import counted
 from vbisect.system.cache import Cache, cache_root
 
 
 def cache(arguments: Namespace) -> int:
     """Describe, trim or remove the cache, and return the exit code."""
     user_cache = Cache(cache_root(read_cache_dir(arguments)))
-    size_limit = read_cache_size(arguments)
+    upkeep = Upkeep(user_cache, read_cache_size(arguments))
+    patience: float | None = BRIEF_SECONDS
+    if arguments.wait:
+        patience = None
+
     if arguments.action == "dir":
         print(user_cache.root)
     elif arguments.action == "info":
-        _print_info(user_cache, size_limit)
+        _print_info(user_cache, upkeep.max_bytes)
+    elif arguments.action == "prune":
+        _prune(user_cache, upkeep, patience)
+    elif upkeep.clean(patience):
+        print("removed the cache")
     else:
-        _free_space(user_cache, size_limit, removes_all=arguments.action == "clean")
+        print("removed the cache; its files are being deleted in the background")
     return 0
 
 
-def _print_info(cache: Cache, size_limit: int | None) -> None:
+def _print_info(cache: Cache, max_bytes: int) -> None:
     """Print where the cache is, and how much it holds."""
-    pruner = CachePruner(cache, size_limit)
-    usage = pruner.usage()
+    packages = list(cache.packages.glob("*"))
     print(f"folder        {cache.root}")
-    print(f"size          {_megabytes(usage.size)}, of at most {_megabytes(pruner.max_bytes)}")
-    print(f"environments  {usage.environments:,}")
+    print(f"size          {_megabytes(size_of(cache))}, of at most {_megabytes(max_bytes)}")
+    print(f"packages      {len(packages):,}")
     print(f"stored runs   {_count_stored_runs(cache):,}")
 
 
-def _free_space(cache: Cache, size_limit: int | None, *, removes_all: bool) -> None:
-    """Trim the cache to its limit or remove it all, and print how much that freed."""
-    pruner = CachePruner(cache, size_limit)
-    before = pruner.usage()
-    if removes_all:
-        pruner.clean()
-    elif cache.work_dir.exists():
-        cache.prepare()
-        pruner.prune()
-    after = pruner.usage()
-    removed = counted(before.environments - after.environments, "environment")
-    freed = _megabytes(max(0, before.size - after.size))
-    print(f"removed {removed} and {freed}; {_megabytes(after.size)} is left")
+def _prune(cache: Cache, upkeep: Upkeep, patience: float | None) -> None:
+    """Trim the cache to its limit, and print how much is left or that it goes on."""
+    if not cache.work_dir.exists():
+        print("the cache is empty")
+        return
+    cache.prepare()
+    if upkeep.prune(patience):
+        print(f"the cache now takes {_megabytes(upkeep.last_size() or 0)}")
+    else:
+        print(f"the cache is being trimmed to {_megabytes(upkeep.max_bytes)} in the background")
 
 
 def _count_stored_runs(cache: Cache) -> int:

@@ -253,6 +253,7 @@ def _add_cache_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect cache`."""
     actions = "print its folder, or its size; trim it to --cache-size, keeping results; remove it all"
     parser.add_argument("action", choices=("dir", "info", "prune", "clean"), help=actions)
+    parser.add_argument("--wait", action="store_true", help="do not leave the deleting to go on in the background")
     flags.add_cache_flags(parser)
 
 

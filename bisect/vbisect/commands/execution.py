@@ -11,7 +11,7 @@ from vbisect.commands.assembly.assemble import Ending, StopReason, assemble
 from vbisect.commands.question import Question
 from vbisect.commands.results import Result
 from vbisect.commands.session import Session
-from vbisect.environments.pruning import CachePruner, Schedule
+from vbisect.environments.upkeep import Schedule, Upkeep
 from vbisect.errors import Inconclusive, InputError, OutOfRuns, Stopped, machine_error
 from vbisect.execution.history import History
 from vbisect.execution.listener import Listener
@@ -68,7 +68,7 @@ def open_services(options: Options, matrix: Matrix, schedule: Schedule = operato
     try:
         with contextlib.ExitStack() as exits:
             cache.prepare()
-            exits.enter_context(CachePruner(cache, options.cache_size).in_use(schedule))
+            exits.enter_context(Upkeep(cache, options.cache_size).in_use(schedule))
             store = exits.enter_context(contextlib.closing(Store(cache.store)))
             exits.callback(processes.close)
             indexes, unheeded = discover_indexes(options.index, processes, cache, matrix.needs.heeded)

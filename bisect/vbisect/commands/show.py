@@ -41,7 +41,7 @@ def private_environment(
     environment = plan.hole_at(cell) or packages.resolve(plan.request(cell))
     if isinstance(environment, Hole):
         raise _hole_error(environment)
-    with venv_pool.acquire_copy(environment) as lease:
+    with venv_pool.acquire(environment, is_private=True) as lease:
         if isinstance(lease, Hole):
             raise _hole_error(lease)
         yield lease.root

@@ -29,6 +29,8 @@ class Resolution(NamedTuple):
 class Backend(Protocol):
     """A tool that resolves, builds and installs."""
 
+    is_relocatable: bool  # whether what it installs works in an environment at another path too
+
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
         """Return the versions that satisfy the era's request, or why there are none."""
 
@@ -38,8 +40,11 @@ class Backend(Protocol):
     def build_confined(self, python: Interpreter, source: Path, output: Path, tools: Path, jail: Jail) -> Finished:
         """Build a wheel in the sandbox with only the wheels in `tools`, and return how the command ended."""
 
-    def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished:
-        """Make a virtual environment at `root` with these wheels in it, and return how the command ended."""
+    def create(self, python: Interpreter, root: Path) -> None:
+        """Make an empty virtual environment at `root`."""
+
+    def install(self, environment: Environment, name: str, wheel: Path, root: Path) -> Finished:
+        """Install a package of the environment, alone, in the one at `root`. Return how the command ended."""
 
 
 Backends = Mapping[BackendName, Backend]

@@ -1,4 +1,4 @@
-"""Bytecode, compiled once per source file and interpreter, and linked into every environment that has it.
+"""Bytecode, compiled once per source file and interpreter, and linked into every installed package that has that file.
 
 Compiling it anew is most of the cost of a new cell. The store is keyed by the source's very content,
 so one release can never run another's code, and neighbouring releases share what did not change.
@@ -7,10 +7,10 @@ so one release can never run another's code, and neighbouring releases share wha
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from vbisect.environments.integrity import STAMP_TIME, Manifest
+from vbisect.environments.integrity import BYTECODE_FOLDER, STAMP_TIME, Manifest, source_of
 from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.system.cache import Cache
@@ -21,12 +21,12 @@ from vbisect.system.variables import tool_variables
 _NOT_WORTH_COMPILING = ("site-packages", "test", "idlelib", "lib2to3", "turtledemo", "xmlrpc")
 
 
-def link_in(store: Path, root: Path, modules: Iterable[str], manifest: Manifest) -> Manifest:
-    """Link stored bytecode into the environment at `root`, and return the sizes of the new files by path.
+def link_in(store: Path, tree: str, modules: Iterable[str], manifest: Manifest) -> list[str]:
+    """Link stored bytecode into a package's tree and enter it in the manifest. Return the paths of the new files.
 
-    `store` is that of the environment's interpreter. It has a folder for each top-level module.
+    `store` is that of the package's interpreter. It has a folder for each top-level module.
     """
-    linked = {}
+    linked = []
     made_folders = set()
     for module in modules:
         try:
@@ -38,13 +38,13 @@ def link_in(store: Path, root: Path, modules: Iterable[str], manifest: Manifest)
         for path in stored_paths:
             if path in manifest or source_of(path) not in manifest:
                 continue
-            name = _stored_name(root, path)
-            if name not in stored_names:
-                continue
-            # This runs for every file, and strings are quicker to join than paths.
-            stored_file = f"{store}{os.sep}{module}{os.sep}{name}"
-            target = f"{root}{os.sep}{path}"
             with contextlib.suppress(OSError):
+                name = _stored_name(tree, path)
+                if name not in stored_names:
+                    continue
+                # This runs for every file, and strings are quicker to join than paths.
+                stored_file = f"{store}{os.sep}{module}{os.sep}{name}"
+                target = f"{tree}{os.sep}{path}"
                 status = os.stat(stored_file)
                 if status.st_mtime != STAMP_TIME:  # something has written to it
                     os.unlink(stored_file)
@@ -54,27 +54,34 @@ def link_in(store: Path, root: Path, modules: Iterable[str], manifest: Manifest)
                     made_folders.add(folder)
                     os.makedirs(folder, exist_ok=True)
                 os.link(stored_file, target)
-                linked[path] = status.st_size
+                manifest[path] = (status.st_mode, status.st_size)
+                linked.append(path)
     return linked
 
 
-def add_to_store(store: Path, root: Path, compiled: Iterable[str]) -> None:
-    """Link bytecode files of the environment at `root` into the store, for other environments to use."""
+def add_to_store(store: Path, tree: str, compiled: Iterable[str]) -> None:
+    """Link bytecode files of a package's tree into the store, for other copies and releases to use."""
+    made_folders = set()
     for path in compiled:
-        within_site = source_of(path).partition(f"site-packages{os.sep}")[2]
+        within_site = path.partition(f"site-packages{os.sep}")[2].removeprefix(BYTECODE_FOLDER + os.sep)
         if not within_site or "%" in path:
             continue
         module = within_site.partition(os.sep)[0].partition(".")[0]
-        folder = store / module
+        folder = f"{store}{os.sep}{module}"
         with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            os.link(root / path, folder / _stored_name(root, path))
+            if folder not in made_folders:
+                made_folders.add(folder)
+                os.makedirs(folder, exist_ok=True)
+            os.link(f"{tree}{os.sep}{path}", f"{folder}{os.sep}{_stored_name(tree, path)}")
 
 
-def uncompiled(paths: Iterable[str], manifest: Manifest) -> list[str]:
-    """Return those paths within an environment that are source files with no bytecode."""
+def uncompiled(paths: Collection[str], manifest: Manifest) -> list[str]:
+    """Return those of the paths that are a package's source files, with no bytecode."""
+    sources = {path for path in paths if path in manifest and path.endswith(".py")}
+    if not sources:
+        return []
     done = {source_of(path) for path in manifest if path.endswith(".pyc")}
-    return sorted(path for path in paths if path.endswith(".py") and path in manifest and path not in done)
+    return sorted(sources - done)
 
 
 def compile_sources(sources: Sequence[Path], python: Interpreter, processes: Processes, cache: Cache) -> None:
@@ -100,23 +107,8 @@ def compile_library(python: Interpreter, processes: Processes, cache: Cache) -> 
                 compile_sources([*entries, package], python, processes, cache)
 
 
-def source_of(path: str) -> str:
-    """Return the path of the source that a bytecode file belongs to, or "" if the file is not plain bytecode."""
-    folder, _, name = path.rpartition(os.sep)
-    parts = name.split(".")
-    if parts[-1] != "pyc":
-        return ""
-    if "pytest" in name.partition(".")[2]:  # pytest has rewritten its asserts
-        return ""
-    if not folder.endswith("__pycache__"):  # Python 2 puts it beside the source
-        return path[:-1]
-    if len(parts) != 3:  # as in module.cpython-312.pyc; optimized bytecode has a fourth part
-        return ""
-    return f"{folder.removesuffix('__pycache__')}{parts[0]}.py"
-
-
-def _stored_name(root: Path, path: str) -> str:
+def _stored_name(tree: str, path: str) -> str:
     """Return a bytecode file's name in the store: its path with % for separators, @, and a hash of its source."""
-    with open(f"{root}{os.sep}{source_of(path)}", "rb", buffering=0) as source:
+    with open(f"{tree}{os.sep}{source_of(path)}", "rb", buffering=0) as source:
         digest = hashlib.sha256(source.read()).hexdigest()[:24]
     return f"{path.replace(os.sep, '%')}@{digest}"

@@ -1,21 +1,25 @@
-"""Installing a resolved set into a new virtual environment."""
+"""Installing one wheel, as the installer would in any environment, and setting its files apart."""
 
 import os
 import re
+import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
-from vbisect.environments import uv_errors
+from vbisect.environments import integrity, tidying, uv_errors
 from vbisect.environments.backend import Backends
 from vbisect.environments.builds import Builder
-from vbisect.environments.integrity import Distribution, distributions
+from vbisect.environments.distributions import Distribution, distribution_in
+from vbisect.environments.package_store import Contents, encoded
 from vbisect.environments.refusals import refused_file
+from vbisect.environments.standing_venv import StandingVenv
 from vbisect.errors import MachineError
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.fingerprint import fingerprint
 from vbisect.system.cache import Cache, remove_tree
-from vbisect.system.threads import FILE_BY_FILE, parallel
+from vbisect.system.threads import FILE_BY_FILE
 from vbisect.system.uv import Uv
 
 # What uv and pip print when a cached or downloaded file is missing or cut short.
@@ -26,12 +30,16 @@ class _DamagedFile(MachineError):
     """The install failed on a file that is worth fetching again."""
 
 
-class _Refused(Hole, frozen=True):
-    """The installer would not take a wheel. That is a hole only if it also refuses a fresh copy."""
+class _Installed(NamedTuple):
+    """The outcome of an install that the installer called a success."""
+
+    contents: Contents
+    gaps: str  # a cache key for the files that the package lists and lacks, or "" if there are none
+    is_modified: bool  # it got files from uv's cache that something had written to
 
 
 class Installer:
-    """Installs resolved sets, and checks that what arrived is whole and is what was asked for."""
+    """Installs wheels, and checks that what arrived is whole and is what was asked for."""
 
     def __init__(self, backends: Backends, builder: Builder, uv: Uv, cache: Cache) -> None:
         self._backends = backends
@@ -39,105 +47,125 @@ class Installer:
         self._uv = uv
         self._cache = cache
 
-    def install(self, environment: Environment, root: Path) -> list[Distribution] | Hole:
-        """Install into a new virtual environment at `root`, and return what it holds, or why that cannot be done.
+    def wheel(self, environment: Environment, name: str) -> Path | Hole:
+        """Return a package of the environment as a local wheel, or why it cannot be had."""
+        for wheel in environment.wheels:
+            if wheel.name == name:
+                return Path(wheel.path)
+        return self._builder.wheel(name, environment.packages[name], environment.python)
 
-        uv trusts its cache, from which a cleaner may have taken files. What looks damaged is fetched again.
+    def install(self, environment: Environment, name: str, venv: StandingVenv, tree: Path) -> Contents | Hole:
+        """Install a package of the environment in an empty one, and move its files to the new folder `tree`.
+
+        Return what they are, or why that cannot be done. uv trusts its cache, from which a cleaner may have taken
+        files. So what looks damaged is fetched again.
         """
+        wheel = self.wheel(environment, name)
+        if isinstance(wheel, Hole):
+            return wheel
         try:
-            installed = self._install(environment, root)
-            if isinstance(installed, _Refused):
-                damaged = list(environment.packages)
-            elif isinstance(installed, Hole):
-                return installed
-            else:
-                damaged = list(self._incomplete(installed, root))
+            first = self._attempt(environment, name, wheel, venv, tree)
+            if isinstance(first, _Installed) and self._is_sound(first):
+                return first.contents
         except (FileNotFoundError, _DamagedFile):
-            if not environment.packages:  # there is nothing to fetch again
-                raise
-            damaged = list(environment.packages)
-        if not damaged:
-            return installed
-        return self._reinstall(environment, root, damaged)
+            pass
+        return self._reinstall(environment, name, venv, tree)
 
-    def _reinstall(self, environment: Environment, root: Path, damaged: list[str]) -> list[Distribution] | Hole:
-        """Install again with fresh copies of the damaged packages, and return the final outcome."""
-        self.forget(damaged)
-        self._builder.drop_downloads(environment, damaged)
-        remove_tree(root)
-        installed = self._install(environment, root)
+    def forget(self, name: str) -> None:
+        """Drop a package from uv's cache, whose copy of it is damaged or modified."""
+        result = self._uv("cache", "clean", name)
+        if result.status:
+            raise uv_errors.fault(result.output, "clean uv's cache")
+
+    def _is_sound(self, installed: _Installed) -> bool:
+        """Return whether an install is as the wheel has it. Gaps whose key is in the cache are the wheel's own."""
+        if installed.is_modified:
+            return False
+        return not installed.gaps or bool(self._cache.recall(installed.gaps, bool))
+
+    def _reinstall(self, environment: Environment, name: str, venv: StandingVenv, tree: Path) -> Contents | Hole:
+        """Install again from a fresh copy of the wheel, and return the final outcome."""
+        self.forget(name)
+        self._builder.drop_downloads(environment, [name])
+        remove_tree(tree)
+        wheel = self.wheel(environment, name)
+        if isinstance(wheel, Hole):
+            return wheel
+        installed = self._attempt(environment, name, wheel, venv, tree)
         if isinstance(installed, Hole):
-            return Hole(installed.kind, installed.reason)  # a refusal is an ordinary hole by now
-        # Files that a fresh copy lacks too are missing from the wheel itself.
-        for key in self._incomplete(installed, root).values():
-            self._cache.remember(key, True)
-        return installed
+            return installed
+        if installed.is_modified:
+            raise keeps_changing_error()
+        if installed.gaps:  # files that a fresh copy lacks too are missing from the wheel itself
+            self._cache.remember(installed.gaps, True)
+        return installed.contents
 
-    def _incomplete(self, installed: list[Distribution], root: Path) -> dict[str, str]:
-        """Return the packages that lack files which they list, each with a cache key for those gaps.
-
-        Gaps whose key is in the cache are the wheel's own, and do not count.
-        """
-        keys = {}
-        for distribution in installed:
-            with FILE_BY_FILE:
-                missing = _missing_files(distribution, root)
-            if not missing:
-                continue
-            key = "gaps-" + fingerprint(distribution.info, ascii(missing))
-            if not self._cache.recall(key, bool):
-                keys[distribution.name] = key
-        return keys
-
-    def _install(self, environment: Environment, root: Path) -> list[Distribution] | Hole:
-        """Install once, and return the installed packages, or why one of them cannot be had."""
-        backend = self._backends[environment.backend]
-        wheels = self._wheels(environment)
-        if isinstance(wheels, Hole):
-            return wheels
-        result = backend.install(environment, root, wheels)
+    def _attempt(
+        self, environment: Environment, name: str, wheel: Path, venv: StandingVenv, tree: Path
+    ) -> _Installed | Hole:
+        """Install once, and return what came of it, or why the installer refuses the wheel."""
+        result = self._backends[environment.backend].install(environment, name, wheel, venv.root)
+        _set_apart(venv, tree)
         if result.status:
             if reason := refused_file(result):
-                return _Refused("uninstallable", reason)
+                return Hole("uninstallable", reason)
             fault = uv_errors.fault(result.output, "install")
             if _DAMAGED.search(result.output):
                 raise _DamagedFile(fault.message, fault.hint)
             raise fault
-        installed = list(distributions(root))
-        _check_versions(environment, installed)
-        return installed
 
-    def _wheels(self, environment: Environment) -> dict[str, Path] | Hole:
-        """Return a local wheel for each package, by name, or why the first that has none cannot be had."""
-        wheels = {wheel.name: Path(wheel.path) for wheel in environment.wheels}
-        versions = environment.from_index
-        fetched = parallel(lambda name: self._builder.wheel(name, versions[name], environment.python), versions)
-        for name, wheel in zip(versions, fetched):
-            if isinstance(wheel, Hole):
-                return wheel
-            wheels[name] = wheel
-        return wheels
-
-    def forget(self, packages: list[str]) -> None:
-        """Drop these packages from uv's cache, whose copies are damaged or modified."""
-        result = self._uv("cache", "clean", *packages)
-        if result.status:
-            raise uv_errors.fault(result.output, "clean uv's cache")
+        distribution = distribution_in(tree)
+        _check_version(distribution, name, environment.packages[name])
+        # METADATA is stamped last, and no run starts before that: a wheel with a stamped one has been in use.
+        metadata = os.path.join(distribution.info, "METADATA")
+        with FILE_BY_FILE, self._cache.lock("seal"):  # as other versions that share the cache spell it
+            found = integrity.statuses(str(tree))
+            is_modified = found[metadata].st_mtime == integrity.STAMP_TIME and _has_unstamped_shared_file(found)
+            manifest: integrity.Manifest = {}
+            if not is_modified:
+                manifest = integrity.stamp_tree(str(tree), found, last=metadata)
+        contents = Contents(name, distribution.modules, distribution.commands, encoded(manifest))
+        missing = distribution.files - found.keys() - venv.manifest.keys()
+        return _Installed(contents, _gaps_key(distribution, missing), is_modified)
 
 
-def _missing_files(distribution: Distribution, root: Path) -> list[str]:
-    """Return the files that a package lists and the environment lacks, bytecode aside, sorted."""
-    missing = []
-    for path in distribution.files:
-        if not path.endswith(".pyc") and not os.path.lexists(f"{root}{os.sep}{path}"):
-            missing.append(path)
-    return sorted(missing)
+def keeps_changing_error() -> MachineError:
+    """Return the error for a package that was already modified each time that it was installed."""
+    return MachineError("something keeps writing to the cached packages", "run `vbisect cache clean`")
 
 
-def _check_versions(environment: Environment, installed: list[Distribution]) -> None:
-    """Raise unless exactly the environment's packages were installed, at their versions."""
-    actual = {package.name: Version(package.version.replace("_", "+")).public for package in installed}
-    wanted = {name: Version(version).public for name, version in environment.packages.items()}
-    for name in actual.keys() | wanted.keys():
-        if name not in actual or name not in wanted or Version(actual[name]) != Version(wanted[name]):
-            raise MachineError(f"asked for {name} {wanted.get(name)}, but {actual.get(name)} was installed")
+def _set_apart(venv: StandingVenv, tree: Path) -> None:
+    """Move all that was installed in an empty environment to the new folder `tree`, which leaves it empty again."""
+    empty = tidying.examine(str(venv.root), venv.manifest)
+    tidying.keep_bytecode(tidying.added_files([empty]), [empty])  # pip runs the environment's Python
+    tree.mkdir(parents=True)
+    for path in empty.changes.added:
+        if path in venv.manifest or not os.path.lexists(venv.root / path):  # it may have moved with its folder
+            continue
+        (tree / path).parent.mkdir(parents=True, exist_ok=True)
+        os.rename(venv.root / path, tree / path)
+    tidying.remove_additions(empty)
+
+
+def _has_unstamped_shared_file(found: dict[str, os.stat_result]) -> bool:
+    """Return whether any of these files has other hard links, and lacks the fixed time."""
+    for status in found.values():
+        if stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and status.st_mtime != integrity.STAMP_TIME:
+            return True
+    return False
+
+
+def _gaps_key(distribution: Distribution, missing: set[str]) -> str:
+    """Return a cache key for the files that a package lacks, bytecode aside, or "" if there are none."""
+    gaps = sorted(path for path in missing if not path.endswith(".pyc"))
+    if not gaps:
+        return ""
+    return "gaps-" + fingerprint(distribution.info, ascii(gaps))
+
+
+def _check_version(distribution: Distribution, name: str, version: str) -> None:
+    """Raise unless the installed package is the one that was asked for."""
+    actual = Version(distribution.version.replace("_", "+")).public
+    wanted = Version(version).public
+    if distribution.name != name or Version(actual) != Version(wanted):
+        raise MachineError(f"asked for {name} {wanted}, but {distribution.name} {actual} was installed")

@@ -1,154 +1,118 @@
-"""Telling whether a run changed its environment.
+"""Telling whether a run changed the files of a package.
 
-Environments share files with each other and with uv's cache through hard links, so one careless
-write would reach them all. Every file gets one fixed modification time; a write changes it.
+Installed packages share files with each other and with uv's cache through hard links, so one careless write would
+reach them all. Every file and folder gets one fixed modification time; a write changes it.
 """
 
-import csv
 import os
+import stat
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from packaging.utils import canonicalize_name
-
 STAMP_TIME = 1_000_000_000  # that fixed modification time, in seconds since 1970
-Manifest = dict[str, int]  # sizes, by path within the environment; NOT_A_FILE for folders and links
-NOT_A_FILE = -1
-
-
-class Distribution(NamedTuple):
-    """An installed package."""
-
-    name: str
-    version: str
-    info: str  # its .dist-info folder
-    files: set[str]  # paths within the environment
+BYTECODE_FOLDER = "__pycache__"
+# The mode and size of all that a tree holds, by path within it. The tree's own folder has the path "".
+Manifest = dict[str, tuple[int, int]]
 
 
 class Changes(NamedTuple):
-    """How an environment differs from its manifest, as paths within it."""
+    """How a tree differs from its manifest, as paths within it."""
 
-    added: list[str]
+    added: list[str]  # of a new folder's content, only that of __pycache__ is listed
     altered: list[str]  # written to, replaced or deleted
+    touched: list[str]  # the folders in which something came or went
 
 
-def site_packages(root: Path) -> Path:
-    """Return the site-packages folder of the environment at `root`."""
-    return next(root.glob("lib/*/site-packages"), root / "Lib/site-packages")
-
-
-def distributions(root: Path) -> Iterator[Distribution]:
-    """Yield each package that is installed in the environment at `root`."""
-    site = site_packages(root)
-    prefix = os.path.relpath(site, root) + os.sep
-    for info in site.glob("*.dist-info"):
-        name, version = _name_and_version(info)
-        with open(info / "RECORD", encoding="utf-8", errors="replace", newline="") as record:
-            files = {os.path.normpath(prefix + row[0]) for row in csv.reader(record) if row}
-        yield Distribution(canonicalize_name(name), version, prefix + info.name, files)
-
-
-def _name_and_version(info: Path) -> tuple[str, str]:
-    """Return a package's name and version from its METADATA: uv also installs a wheel whose folder is misnamed."""
-    fields: dict[str, str] = {}
-    with open(info / "METADATA", encoding="utf-8", errors="replace") as metadata:
-        for line in metadata:
-            key, _, value = line.partition(":")
-            fields.setdefault(key.lower(), value.strip())
-            if "name" in fields and "version" in fields:
-                return fields["name"], fields["version"]
-    name, _, version = info.stem.rpartition("-")
-    return name, version
-
-
-def stamp_environment(root: Path, installed: list[Distribution]) -> tuple[Manifest, list[str]]:
-    """Stamp the files of a new environment. Return its manifest, and the shared files that were already written to.
-
-    If there are such files, nothing is stamped.
-    """
-    manifest = {}
-    unstamped = {}  # each file's number of hard links
-    for path, status in _walk(root):
-        if status is None:
-            manifest[path] = NOT_A_FILE
-            continue
-        manifest[path] = status.st_size
-        if status.st_mtime != STAMP_TIME:
-            unstamped[path] = status.st_nlink
-    # METADATA is stamped last, and no run starts before that: a wheel with a stamped one has been in use.
-    by_metadata_file = {os.path.join(package.info, "METADATA"): package for package in installed}
-    modified = _modified_shared_files(unstamped, by_metadata_file)
-    if not modified:
-        for path in unstamped:
-            if path not in by_metadata_file:
-                stamp(os.path.join(root, path))
-        for path in by_metadata_file:
-            if path in unstamped:
-                stamp(os.path.join(root, path))
-    return manifest, modified
-
-
-def _modified_shared_files(unstamped: dict[str, int], by_metadata_file: dict[str, Distribution]) -> list[str]:
-    """Return the unstamped files that have other hard links, and belong only to packages that were stamped before."""
-    new_files: set[str] = set()
-    used_packages = []
-    for metadata_file, package in by_metadata_file.items():
-        if metadata_file in unstamped:
-            new_files |= package.files
-        else:
-            used_packages.append(package)
-    modified = []
-    for path, links in unstamped.items():
-        if links <= 1 or path in new_files:
-            continue
-        if any(path in package.files for package in used_packages):
-            modified.append(path)
-    return modified
-
-
-def stamp(path: str) -> None:
-    """Give a file the fixed modification time."""
-    os.utime(path, (STAMP_TIME, STAMP_TIME))
-
-
-def changes(root: Path, manifest: Manifest) -> Changes:
-    """Return how the environment at `root` differs from its manifest."""
-    added = []
-    altered = []
-    missing = set(manifest)
-    for path, status in _walk(root):
-        if path not in missing:
-            added.append(path)
-            continue
-        missing.remove(path)
-        if status is None:
-            if manifest[path] != NOT_A_FILE:
-                altered.append(path)
-        elif status.st_size != manifest[path] or status.st_mtime != STAMP_TIME:
-            # Python replaces stale bytecode with a new file of its own, which harms nobody.
-            is_new_bytecode = status.st_nlink == 1 and path.endswith(".pyc")
-            if not is_new_bytecode:
-                altered.append(path)
-    altered.extend(missing)
-    return Changes(added, altered)
-
-
-def _walk(root: Path) -> Iterator[tuple[str, os.stat_result | None]]:
-    """Yield each path within `root` with its status, or with None if it is a folder or a link.
-
-    What is in a __pycache__ folder is yielded, but not the folder itself.
-    """
-    prefix_length = len(str(root)) + 1
-    folders = [str(root)]
+def statuses(tree: str) -> dict[str, os.stat_result]:
+    """Return the status of all that a tree holds, by path within it. Links are not followed."""
+    found = {"": os.lstat(tree)}
+    prefix_length = len(tree) + 1
+    folders = [tree]
     while folders:
         with os.scandir(folders.pop()) as entries:
             for entry in entries:
-                if entry.is_file(follow_symlinks=False):
-                    # On Windows an entry has no count of links, and misses what was written through another.
-                    yield entry.path[prefix_length:], os.lstat(entry.path)
-                    continue
-                if entry.is_dir(follow_symlinks=False):
+                # On Windows an entry's own status has no count of links, and misses what was written through another.
+                status = os.lstat(entry.path)
+                found[entry.path[prefix_length:]] = status
+                if stat.S_ISDIR(status.st_mode):
                     folders.append(entry.path)
-                if entry.name != "__pycache__":
-                    yield entry.path[prefix_length:], None
+    return found
+
+
+def stamp_tree(tree: str, found: dict[str, os.stat_result], last: str = "") -> Manifest:
+    """Give all that was found in a tree the fixed time, and return its manifest. The path `last` is stamped last."""
+    manifest = {}
+    for path, status in found.items():
+        manifest[path] = (status.st_mode, status.st_size)
+        if status.st_mtime != STAMP_TIME and path != last and not stat.S_ISLNK(status.st_mode):
+            stamp(tree, path)
+    stamp(tree, last)
+    return manifest
+
+
+def stamp(tree: str, path: str) -> None:
+    """Give a file or a folder of a tree the fixed time."""
+    os.utime(f"{tree}{os.sep}{path}", (STAMP_TIME, STAMP_TIME))
+
+
+def take_in(tree: str, path: str, manifest: Manifest) -> None:
+    """Stamp a new file or folder of a tree, and enter it in the manifest."""
+    stamp(tree, path)
+    status = os.lstat(f"{tree}{os.sep}{path}")
+    manifest[path] = (status.st_mode, status.st_size)
+
+
+def changes(tree: str, manifest: Manifest) -> Changes:
+    """Return how a tree differs from its manifest. Only the folders that have lost their stamp are listed."""
+    found = Changes(added=[], altered=[], touched=[])
+    prefix = tree + os.sep
+    # This runs for every file after every run, so the common case comes first, and calls nothing else.
+    for path, (mode, size) in manifest.items():
+        try:
+            status = os.lstat(prefix + path)
+        except OSError:
+            found.altered.append(path)
+            continue
+        if status.st_mtime == STAMP_TIME and status.st_size == size and status.st_mode == mode:
+            continue
+        if status.st_mode == mode and stat.S_ISDIR(mode):
+            found.touched.append(path)
+        elif _is_recompiled(path, status, manifest):
+            found.added.append(path)
+        elif not (status.st_mode == mode and status.st_size == size and stat.S_ISLNK(mode)):
+            found.altered.append(path)
+    for folder in found.touched:
+        found.added.extend(_added_to(tree, folder, manifest))
+    return found
+
+
+def source_of(path: str) -> str | None:
+    """Return the path of the source that a bytecode file belongs to, or None if the file is not plain bytecode."""
+    folder, _, name = path.rpartition(os.sep)
+    parts = name.split(".")
+    if parts[-1] != "pyc":
+        return None
+    if "pytest" in name.partition(".")[2]:  # pytest has rewritten its asserts
+        return None
+    if not folder.endswith(BYTECODE_FOLDER):  # Python 2 puts it beside the source
+        return path[:-1]
+    if len(parts) != 3:  # as in module.cpython-312.pyc; optimized bytecode has a fourth part
+        return None
+    return f"{folder.removesuffix(BYTECODE_FOLDER)}{parts[0]}.py"
+
+
+def _is_recompiled(path: str, status: os.stat_result, manifest: Manifest) -> bool:
+    """Return whether Python has replaced stale bytecode with a new file of its own, which harms nobody."""
+    return stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and source_of(path) in manifest
+
+
+def _added_to(tree: str, folder: str, manifest: Manifest) -> Iterator[str]:
+    """Yield the paths in one folder of a tree that its manifest lacks."""
+    with os.scandir(os.path.join(tree, folder)) as entries:
+        for entry in entries:
+            path = os.path.join(folder, entry.name)
+            if path in manifest:
+                continue
+            yield path
+            if entry.name == BYTECODE_FOLDER and entry.is_dir(follow_symlinks=False):
+                yield from _added_to(tree, path, manifest)

@@ -115,12 +115,12 @@ class Pip:
         folder = Path(jail.writable[0])
         return self._processes.run(command, env=env, cwd=folder, timeout=timeout, jail=jail.showing(venv))
 
-    def install(self, python: Interpreter, folder: Path, wheels: list[Path]) -> Finished:
-        """Install just these wheels into the environment in `folder`, and return how pip ended."""
+    def install(self, python: Interpreter, folder: Path, wheel: Path) -> Finished:
+        """Install just this wheel into the environment in `folder`, and return how pip ended."""
         # pip runs from outside, since some packages call on it at import if they find it.
         (pip,) = self._venv_with_pip(python).glob("[Ll]ib/**/site-packages/pip")
         flags = ["--no-index", "--no-deps", "--ignore-installed", "--no-compile"]
-        return self._run([python_of(folder), pip, "install", *flags, *wheels], {}, 3600)
+        return self._run([python_of(folder), pip, "install", *flags, wheel], {}, 3600)
 
     def _run(self, command: list[str | Path], variables: Mapping[str, str], timeout: float) -> Finished:
         """Run a pip command, and return how it ended. Raise if the disk is full."""

@@ -36,6 +36,8 @@ _FILE_NAME = re.compile(rf"(?P<name>.+?)-(?P<version>\d[^-]*?)(?:-.+\.whl|{_SOUR
 class PipBackend:
     """Resolves, builds and installs with virtualenv and pip."""
 
+    is_relocatable = False  # its scripts name their Python by its whole path
+
     def __init__(self, pip: Pip, cache: Cache, settings: BuildSettings) -> None:
         self._pip = pip
         self._cache = cache
@@ -52,10 +54,13 @@ class PipBackend:
         variables = self._settings.variables | {"PIP_FIND_LINKS": tools.as_uri()}
         return self._pip.confined(python, *arguments, jail=jail, variables=variables, timeout=self._settings.timeout)
 
-    def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished:
-        """Make a virtual environment at `root` with these wheels in it, and return how pip ended."""
-        self._pip.make_environment(environment.python, root)
-        return self._pip.install(environment.python, root, list(files.values()))
+    def create(self, python: Interpreter, root: Path) -> None:
+        """Make an empty virtual environment at `root`."""
+        self._pip.make_environment(python, root)
+
+    def install(self, environment: Environment, name: str, wheel: Path, root: Path) -> Finished:
+        """Install a package of the environment, alone, in the one at `root`. Return how pip ended."""
+        return self._pip.install(environment.python, root, wheel)
 
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
         """Return the versions that satisfy the era's request, or why there are none."""

@@ -1,8 +1,5 @@
 """uv as a backend."""
 
-import json
-import threading
-from collections.abc import Mapping
 from pathlib import Path
 
 from vbisect.environments import uv_errors
@@ -10,28 +7,26 @@ from vbisect.environments.backend import Resolution
 from vbisect.environments.builds import Builder
 from vbisect.environments.era import Era
 from vbisect.environments.plain_resolution import plain_resolution
-from vbisect.environments.staging_venv import staging_venv
 from vbisect.environments.uv_resolver import UvResolver, without_metadata
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import BuildSettings, Environment, Hole
 from vbisect.model.interpreter import Interpreter
 from vbisect.system.cache import Cache
 from vbisect.system.confinement.jail import Jail
-from vbisect.system.processes import Argv, Finished
-from vbisect.system.threads import cores
+from vbisect.system.processes import Finished
 from vbisect.system.uv import Uv
 
 
 class UvBackend:
     """Resolves, builds and installs with uv."""
 
+    is_relocatable = True
+
     def __init__(self, uv: Uv, catalog: Catalog, cache: Cache, settings: BuildSettings) -> None:
         self._uv = uv
         self._catalog = catalog
         self._cache = cache
         self._settings = settings
-        # uv uses several cores by itself, and installs that go on side by side each need a staging environment.
-        self._install_slots = threading.Semaphore((cores() + 1) // 2)
 
     def resolve(self, era: Era, builder: Builder) -> Resolution | Hole:
         """Return the versions that satisfy the era's request, or why there are none."""
@@ -59,26 +54,31 @@ class UvBackend:
         settings = self._settings
         return self._uv.confined(*arguments, jail=jail, variables=settings.variables, timeout=settings.timeout)
 
-    def install(self, environment: Environment, root: Path, files: Mapping[str, Path]) -> Finished:
-        """Make a virtual environment at `root` with these wheels in it, and return how uv ended."""
-        requirements = []
-        folders = []
-        for name, path in files.items():
-            # Found in its folder, a wheel leaves no direct_url.json. But uv's cache would then miss that it was
-            # rebuilt, so only downloads are installed that way.
-            if path.parent.parent == self._cache.downloads and name in environment.from_index:
-                requirements.append(environment.pin(name))
-                folders.append(path.parent.as_uri())
-            else:
-                requirements.append(path.as_uri())
-        settings = [f"find-links = {json.dumps(folders)}"]
-        settings += [without_metadata(name) for name in environment.mended]
-        flags = ["--no-deps", "--only-binary=:all:", "--link-mode=hardlink", "--no-index", "--offline"]
-        with self._install_slots, staging_venv(self._uv, self._cache, environment.python, root) as venv:
-            (venv / "uv.toml").write_text("\n".join(settings), encoding="utf-8")
-            (venv / "pins.txt").write_text("\n".join(requirements), encoding="utf-8")
-            arguments: Argv = ["pip", "install", "--python", venv, *flags, "-r", venv / "pins.txt"]
-            return self._uv(*arguments, config=venv / "uv.toml")
+    def create(self, python: Interpreter, root: Path) -> None:
+        """Make an empty virtual environment at `root`."""
+        # For a Python that it manages, uv points the environment through a link that moves to each new patch release,
+        # and that the sandbox does not show. With its store out of sight, it uses the very path that it is given.
+        no_store = {"UV_PYTHON_INSTALL_DIR": str(root / "no-managed-pythons")}
+        result = self._uv("venv", "--no-project", "--relocatable", "--python", python.path, root, overrides=no_store)
+        if result.status:
+            raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
+        (root / ".lock").touch()  # or the first install would make it, and it would pass for a file of that package
+
+    def install(self, environment: Environment, name: str, wheel: Path, root: Path) -> Finished:
+        """Install a package of the environment, alone, in the one at `root`. Return how uv ended."""
+        arguments: list[str | Path] = ["pip", "install", "--python", root, "--no-deps", "--only-binary=:all:"]
+        arguments += ["--link-mode=hardlink", "--no-index", "--offline"]
+        # Found in its folder, a wheel leaves no direct_url.json. But uv's cache would then miss that it was rebuilt,
+        # so only downloads are installed that way.
+        if wheel.parent.parent == self._cache.downloads and name in environment.from_index:
+            arguments += ["--find-links", wheel.parent.as_uri(), environment.pin(name)]
+        else:
+            arguments.append(wheel.as_uri())
+        if name not in environment.mended:
+            return self._uv(*arguments)
+        with self._cache.scratch() as scratch:
+            (scratch / "uv.toml").write_text(without_metadata(name), encoding="utf-8")
+            return self._uv(*arguments, config=scratch / "uv.toml")
 
 
 def _raise_unless_source_failed(result: Finished, task: str) -> None:

@@ -1,34 +1,23 @@
-"""Cached environments, used by one run at a time and checked for changes afterwards."""
+"""Environments for runs: installed packages are moved into an empty one, and checked when they come out."""
 
 import contextlib
+import functools
 import os
-import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
-from vbisect.environments import bytecode, integrity
+from vbisect.environments import tidying
+from vbisect.environments.backend import Backends
+from vbisect.environments.distributions import site_packages
 from vbisect.environments.installer import Installer
-from vbisect.environments.staging_venv import LAYOUT
-from vbisect.errors import MachineError
+from vbisect.environments.package_store import PackageCopy
+from vbisect.environments.package_supply import PackageSupply
+from vbisect.environments.placement import Move, move_back, move_in
+from vbisect.environments.standing_venv import StandingVenv, StandingVenvs
 from vbisect.model.environment import Environment, Hole
-from vbisect.model.fingerprint import fingerprint
-from vbisect.system.cache import Cache, remove_tree, write_atomically
+from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.threads import FILE_BY_FILE
-from vbisect.system.variables import executables
-
-# What vbisect adds to every site-packages folder. Its text is part of each cached environment's name.
-_OWN_FILES = {"_vbisect_pytest_plugin.py": Path(__file__).with_name("pytest_plugin.py").read_text("utf-8")}
-
-
-class Inventory(msgspec.Struct):
-    """What an environment holds."""
-
-    manifest: integrity.Manifest
-    modules: dict[str, list[str]]  # each package's top-level import names
-    commands: dict[str, list[str]] = {}  # each package's executables
 
 
 @dataclass
@@ -36,157 +25,130 @@ class VenvLease:
     """An environment that one run has to itself."""
 
     root: Path
-    inventory: Inventory
-    built: bool  # for this lease, and not taken from the cache
-    modified: bool = False  # whether the run changed it; known once the lease has ended
+    packages: dict[str, PackageCopy]  # by name
+    built: bool  # some wheel had to be installed for it
+    is_exposed: bool = True  # its holder clears this if nothing can write to its real files, which spares a check
+    uppers: list[Path] = field(default_factory=list)  # what its runs wrote to overlays on it
+    modified: bool = False  # whether its files were changed; known once the lease has ended
     compiled: bool = False  # whether the run left new bytecode; likewise
+
+    @functools.cached_property
+    def site(self) -> Path:
+        """Return its site-packages folder."""
+        return site_packages(self.root)
+
+    def modules(self, name: str) -> list[str]:
+        """Return the top-level import names of a package, which has none if it is not installed."""
+        if name in self.packages:
+            return self.packages[name].contents.modules
+        return []
+
+    def commands(self, name: str) -> list[str]:
+        """Return the executables of a package, which has none if it is not installed."""
+        if name in self.packages:
+            return self.packages[name].contents.commands
+        return []
+
+    def keep_writes(self, upper: Path) -> None:
+        """Take over the upper folder of an overlay that lay on the environment, for the bytecode in it."""
+        kept = self.root.with_name(f"upper-{len(self.uppers)}")
+        os.rename(upper, kept)
+        self.uppers.append(kept)
 
 
 class VenvPool:
-    """Hands out virtual environments, and builds those that the cache lacks."""
+    """Hands out virtual environments, each with just the packages of a resolved set."""
 
-    def __init__(self, installer: Installer, cache: Cache) -> None:
-        self._installer = installer
-        self._cache = cache
+    def __init__(self, installer: Installer, backends: Backends, cache: Cache) -> None:
+        self._backends = backends
+        self._venvs = StandingVenvs(backends, cache)
+        self._supply = PackageSupply(installer, self._venvs, backends, cache)
+
+    def prepare(self, environment: Environment) -> Hole | None:
+        """Do ahead of a run what takes time: download, build and unpack. Return why that fails, if it does."""
+        return self._supply.prepare(environment)
 
     @contextlib.contextmanager
-    def acquire(self, environment: Environment) -> Iterator[VenvLease | Hole]:
-        """Yield the cached environment, or why it cannot be installed. It is used again only if it is unmodified."""
-        name = fingerprint(environment.packages_key, environment.python.path, str(self._cache.root), _OWN_FILES, LAYOUT)
-        root = self._cache.environments / name
-        # The marker holds the inventory. It is away while the environment is built or used, which exposes a build or
-        # a run that was cut short.
-        ready_marker = root.with_suffix(".ready")
-        in_use_marker = root.with_suffix(".lent")
-        with self._cache.lock(name):
-            lease: VenvLease | Hole
-            try:
-                os.replace(ready_marker, in_use_marker)
-                inventory = msgspec.msgpack.decode(in_use_marker.read_bytes(), type=Inventory)
-                os.stat(root / "pyvenv.cfg")  # raises if the environment itself is gone
-                lease = VenvLease(root, inventory, built=False)
-            except (FileNotFoundError, msgspec.DecodeError):
-                lease = self._build(environment, root)
+    def acquire(self, environment: Environment, *, is_private: bool = False) -> Iterator[VenvLease | Hole]:
+        """Yield the environment, or why it cannot be installed. A private one shares no file with any other."""
+        with self._venvs.acquire(environment, "run") as venv:
+            copies = self._take_packages(environment, venv, is_private=is_private)
+            if isinstance(copies, Hole):
+                yield copies
+                return
+            root = self._root_for(environment, venv)
+            moves = []
+            if root != venv.root:
+                os.rename(venv.root, root)
+                moves.append(Move(str(venv.root), str(root)))
+            for copy in copies:
+                moves += move_in(copy.tree, str(root))
+
+            packages = {copy.contents.name: copy for copy in copies}
+            lease = VenvLease(root, packages, built=self._supply.claim_installs(environment))
             yield lease
-            if isinstance(lease, Hole):
-                return
-            changes = _changes(lease)
-            if changes.altered:
-                # The next build finds any shared file that was written to, and has it downloaded again.
-                lease.modified = True
-                return
-            with FILE_BY_FILE:
-                lease.compiled = self._tidy(environment, lease, changes.added)
-            if lease.compiled or lease.built:
-                write_atomically(in_use_marker, msgspec.msgpack.encode(lease.inventory))
-            os.utime(in_use_marker)  # pruning goes by the time of last use
-            os.replace(in_use_marker, ready_marker)
 
-    @contextlib.contextmanager
-    def acquire_copy(self, environment: Environment) -> Iterator[VenvLease | Hole]:
-        """Yield a throwaway environment that shares no file with any other, or why it cannot be installed."""
-        with self._cache.scratch() as scratch:
-            for _ in range(3):
-                lease = self._build(environment, scratch / "env")
-                if isinstance(lease, Hole):
-                    yield lease
-                    return
-                self.add_bytecode(environment, lease)
-                _replace_links_with_copies(lease, scratch / "copy")
-                if not _changes(lease).altered:
-                    yield lease
-                    lease.modified = bool(_changes(lease).altered)
-                    return
-        raise _keeps_changing_error()
+            move_back(moves)
+            self._put_away(environment, venv, lease, is_private=is_private)
 
-    def add_bytecode(self, environment: Environment, lease: VenvLease) -> None:
-        """Link in the bytecode that other environments have compiled. The later this is done, the more there is."""
-        manifest = lease.inventory.manifest
-        modules: set[str] = set()
-        for names in lease.inventory.modules.values():
-            modules.update(names)
-        with FILE_BY_FILE:
-            manifest.update(bytecode.link_in(self._bytecode_store(environment), lease.root, modules, manifest))
+    def _take_packages(
+        self, environment: Environment, venv: StandingVenv, *, is_private: bool
+    ) -> list[PackageCopy] | Hole:
+        """Return a copy of each package in the order to move them in, or why one cannot be had.
 
-    def _build(self, environment: Environment, root: Path) -> VenvLease | Hole:
-        """Return a new environment at `root`, or why it cannot be installed.
-
-        If it got files from uv's cache that something had written to, it is built again without those.
+        Where two have a file of the same path, that of the last by name counts, as if it had been installed last.
         """
-        for _ in range(4):
-            remove_tree(root)
-            installed = self._installer.install(environment, root)
-            if isinstance(installed, Hole):
-                return installed
-            for name, text in _OWN_FILES.items():
-                (integrity.site_packages(root) / name).write_text(text, encoding="utf-8")
-            with FILE_BY_FILE, self._cache.lock("seal"):  # as other versions that share the cache spell it
-                manifest, modified = integrity.stamp_environment(root, installed)
-            if not modified:
-                modules = {package.name: _top_level_modules(package) for package in installed}
-                commands = {package.name: _commands(package, root) for package in installed}
-                return VenvLease(root, Inventory(manifest, modules, commands), built=True)
-            self._installer.forget([package.name for package in installed if package.files.intersection(modified)])
-        raise _keeps_changing_error()
+        copies: list[PackageCopy] = []
+        for name in sorted(environment.packages, reverse=True):
+            copy = self._supply.take(environment, name, venv, is_private=is_private)
+            if isinstance(copy, Hole):
+                for taken in copies:
+                    self._supply.give_back(taken)
+                return copy
+            copies.append(copy)
+        return copies
 
-    def _bytecode_store(self, environment: Environment) -> Path:
-        """Return the folder with the bytecode that all environments of this Python share."""
-        return self._cache.bytecode / fingerprint(environment.python.identity)
+    def _root_for(self, environment: Environment, venv: StandingVenv) -> Path:
+        """Return the path that an environment has during its run.
 
-    def _tidy(self, environment: Environment, lease: VenvLease, added: list[str]) -> bool:
-        """Keep new bytecode, and remove whatever else the run added. Return whether any was kept."""
-        manifest = lease.inventory.manifest
-        compiled = []
-        for path in added:
-            file = lease.root / path
-            if bytecode.source_of(path) in manifest and file.is_file() and not file.is_symlink():
-                integrity.stamp(str(file))
-                manifest[path] = file.stat().st_size
-                compiled.append(path)
-            elif file.is_dir() and not file.is_symlink():
-                remove_tree(file)
+        It differs from cell to cell where it can, since a tool's own cache may know a file by its path and time.
+        """
+        if self._backends[environment.backend].is_relocatable:
+            return venv.folder / environment.packages_key[:8]
+        return venv.root
+
+    def _put_away(self, environment: Environment, venv: StandingVenv, lease: VenvLease, *, is_private: bool) -> None:
+        """Give back the packages that are unchanged, discard the others, and note in the lease what the run did."""
+        new_files: dict[str, str] = {}
+        with FILE_BY_FILE:
+            for upper in lease.uppers:
+                new_files |= tidying.bytecode_in(upper)
+            trees = {}
+            for name, copy in lease.packages.items():
+                if lease.is_exposed or not self._supply.is_known_to_be_sound(copy):
+                    trees[name] = tidying.examine(copy.tree, copy.manifest)
+                elif new_files:
+                    trees[name] = tidying.untouched(copy.tree, copy.manifest)
+            empty_tree = tidying.examine(str(venv.root), venv.manifest)
+            all_trees = [empty_tree, *trees.values()]
+            altered = [name for name, tree in trees.items() if tree.changes.altered]
+            lease.modified = bool(altered or empty_tree.changes.altered)
+
+            if not lease.modified:  # or else it may come from a source that the run wrote
+                tidying.keep_bytecode(new_files | tidying.added_files(all_trees), all_trees)
+            lease.compiled = any(tree.compiled for tree in trees.values())
+            for tree in all_trees:
+                if not tree.changes.altered:
+                    tidying.remove_additions(tree)
+            for name, tree in trees.items():
+                if tree.compiled:
+                    self._supply.save_bytecode(environment, lease.packages[name], tree.compiled, is_private=is_private)
+
+        for name, copy in lease.packages.items():
+            if name in altered:
+                self._supply.discard(copy, is_private=is_private)
             else:
-                file.unlink(missing_ok=True)
-        bytecode.add_to_store(self._bytecode_store(environment), lease.root, compiled)
-        return bool(compiled)
-
-
-def _changes(lease: VenvLease) -> integrity.Changes:
-    """Return how an environment differs from its manifest. One that was deleted counts as altered."""
-    with FILE_BY_FILE:
-        if not lease.root.exists():
-            return integrity.Changes(added=[], altered=[""])
-        return integrity.changes(lease.root, lease.inventory.manifest)
-
-
-def _replace_links_with_copies(lease: VenvLease, temporary_file: Path) -> None:
-    """Give the environment a copy of each file that it shares through a hard link."""
-    for path, size in lease.inventory.manifest.items():
-        if size == integrity.NOT_A_FILE:
-            continue
-        file = lease.root / path
-        if file.stat().st_nlink > 1:
-            shutil.copy2(file, temporary_file)
-            os.replace(temporary_file, file)
-
-
-def _top_level_modules(distribution: integrity.Distribution) -> list[str]:
-    """Return the top-level import names of a package, sorted."""
-    site = os.path.dirname(distribution.info) + os.sep
-    modules = set()
-    for path in distribution.files:
-        if path.startswith(site) and path.endswith((".py", ".so", ".pyd")):
-            top_level = path[len(site) :].partition(os.sep)[0]
-            modules.add(top_level.partition(".")[0])
-    return sorted(modules)
-
-
-def _commands(distribution: integrity.Distribution, root: Path) -> list[str]:
-    """Return the names of the executables that a package installs."""
-    folder = executables(root).name + os.sep
-    return [Path(path).name for path in distribution.files if path.startswith(folder)]
-
-
-def _keeps_changing_error() -> MachineError:
-    """Return the error for an environment that was already modified each time that it was built."""
-    return MachineError("something keeps writing to the cached packages", "run `vbisect cache clean`")
+                self._supply.note_as_sound(copy)
+                self._supply.give_back(copy)
+        for upper in lease.uppers:
+            remove_tree(upper)

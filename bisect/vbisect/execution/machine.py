@@ -21,6 +21,7 @@ from vbisect.execution.runs.launch import activated
 from vbisect.execution.runs.working_copy import WorkingCopy
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import BuildSettings, Environment, Hole
+from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared
 from vbisect.model.repro import Repro
@@ -30,6 +31,7 @@ from vbisect.system.confinement.jail import bare_variables
 from vbisect.system.confinement.sandbox import require_sandbox
 from vbisect.system.interpreters import Interpreters
 from vbisect.system.processes import Finished, Processes
+from vbisect.system.threads import parallel
 from vbisect.system.uv import Uv
 from vbisect.system.variables import shell_fingerprint, tool_variables
 
@@ -60,7 +62,10 @@ class Worker(Protocol):
         """Return the environment that a request resolves to, or why there is none."""
 
     def declared(self, environment: Environment) -> dict[str, Declared]:
-        """Return the metadata of each installed package by name, or nothing if the install fails."""
+        """Return the metadata of each package by name, or nothing if one has no wheel."""
+
+    def prepare(self, environment: Environment) -> None:
+        """Do what can be done ahead of a run in the environment, while other runs go on."""
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""
@@ -90,7 +95,8 @@ class Machine:
             "virtualenv": PipBackend(Pip(processes, cache, catalog), cache, settings),
         }
         self.builder = Builder(backends, catalog, cache, settings)
-        self.venv_pool = VenvPool(Installer(backends, self.builder, uv, cache), cache)
+        self._installer = Installer(backends, self.builder, uv, cache)
+        self.venv_pool = VenvPool(self._installer, backends, cache)
         self._resolver = Resolver(backends, self.builder, catalog, settings)
         self._interpreters = Interpreters(
             processes,
@@ -133,18 +139,25 @@ class Machine:
         return self._resolver.resolve(request)
 
     def declared(self, environment: Environment) -> dict[str, Declared]:
-        """Return the metadata of each installed package by name, or nothing if the install fails."""
-        from vbisect.environments.integrity import distributions
-        from vbisect.index.metadata import read_metadata
-
-        with self.venv_pool.acquire(environment) as lease:
-            if isinstance(lease, Hole):
+        """Return the metadata of each package by name, or nothing if one has no wheel."""
+        declared = {}
+        wheels = parallel(lambda name: self._installer.wheel(environment, name), environment.packages)
+        for name, wheel in zip(environment.packages, wheels):
+            if isinstance(wheel, Hole):
                 return {}
-            declared = {}
-            for distribution in distributions(lease.root):
-                metadata = lease.root / distribution.info / "METADATA"
-                declared[distribution.name] = read_metadata(metadata.read_bytes())
-            return declared
+            declared[name] = self._declared_by(wheel, environment.digests[name])
+        return declared
+
+    def _declared_by(self, wheel: Path, digest: str) -> Declared:
+        """Return the metadata of a local wheel. It is kept, since a large wheel is slow to open."""
+        from vbisect.index.metadata import read_wheel
+
+        key = "wheel-declares-" + fingerprint(wheel.name, digest)
+        return self._cache.recall_or_compute(key, Declared, lambda: read_wheel(wheel))
+
+    def prepare(self, environment: Environment) -> None:
+        """Do what can be done ahead of a run in the environment, while other runs go on."""
+        self._executor.prepare(environment)
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""
@@ -167,7 +180,7 @@ class Machine:
         shell = ["sh", "-c"]
         if sys.platform == "win32":
             shell = ["cmd", "/c"]
-        with self.venv_pool.acquire_copy(environment) as lease:
+        with self.venv_pool.acquire(environment, is_private=True) as lease:
             if isinstance(lease, Hole):
                 return Finished(status=1, seconds=0, stopped="", stdout="", stderr=lease.reason)
             if self._settings.sandbox:

@@ -239,6 +239,8 @@ class Runner:
         attempts = 0
         built = 0
         observation = None
+        if repro.compare not in ("time", "memory"):  # a run that is measured must not compete with an install
+            self._worker.prepare(environment)
         with self._turns.take(alone=alone and self.width > 1) as turn:
             self._count_run()
             self.listener.started(label)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 WORK_DIR = "vbisect-cache-v1"
 READY = "vbisect-ready"  # written last, into a folder that is made in place
 STORE = "vbisect-results.sqlite"
+_TRASH = "vbisect-trash-"  # how the name of a cache starts while it is being deleted
 _OF_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# Made by vbisect; safe to delete.\n"
 
@@ -41,6 +42,7 @@ class Cache:
         self.store = root / STORE
         self.work_dir = root / WORK_DIR
         self.environments = self.work_dir / "environments"
+        self.packages = self.work_dir / "packages"
         self.bytecode = self.work_dir / "bytecode"
         self.wheels = self.work_dir / "wheels"
         self.downloads = self.work_dir / "downloads"
@@ -60,7 +62,7 @@ class Cache:
         try:
             self.work_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._keep_private()
-            for folder in (self.environments, self.locks, self.scratches):
+            for folder in (self.environments, self.packages, self.locks, self.scratches):
                 folder.mkdir(parents=True, exist_ok=True)
             write_atomically(self.work_dir / "CACHEDIR.TAG", _TAG.encode())
             write_atomically(self.work_dir / ".gitignore", b"*\n")
@@ -112,6 +114,14 @@ class Cache:
         finally:
             remove_tree(folder)
 
+    def new_trash(self) -> Path:
+        """Return an unused name for a cache that is to be deleted."""
+        return self.root / f"{_TRASH}{os.urandom(6).hex()}"
+
+    def trash(self) -> list[Path]:
+        """Return the caches that are to be deleted."""
+        return list(self.root.glob(_TRASH + "?" * 12))
+
     def recall(self, key: str, kind: type[T], max_age: float = float("inf")) -> T | None:
         """Return the fact that was remembered under the key, or None if it is missing, damaged or too old."""
         try:
@@ -155,6 +165,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_path(path: str | Path) -> None:
+    """Remove a file, a link or a whole folder. It need not exist."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        remove_tree(Path(path))
+    else:
+        Path(path).unlink(missing_ok=True)
 
 
 def remove_tree(folder: Path) -> None:

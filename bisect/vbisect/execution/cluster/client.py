@@ -147,6 +147,9 @@ class Cluster:
         """Return the metadata of each installed package by name, or nothing if the install fails."""
         return dict(self._submit(environment.python, "declared", environment))
 
+    def prepare(self, environment: Environment) -> None:
+        """Do nothing: which worker gets the run is not known yet."""
+
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""
         if environment.tree:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from vbisect import __version__, redaction
-from vbisect.environments.pruning import CachePruner
+from vbisect.environments.upkeep import Upkeep
 from vbisect.errors import MachineError, machine_error
 from vbisect.execution.cluster.folder_transfer import folder_key, place_piece
 from vbisect.execution.machine import Machine
@@ -51,7 +51,7 @@ class _WorkerState:
         self.cache = Cache(cache_root(setup.cache_dir))
         self.cache.prepare()
         self.exits = contextlib.ExitStack()
-        self.exits.enter_context(CachePruner(self.cache, setup.cache_size).in_use())
+        self.exits.enter_context(Upkeep(self.cache, setup.cache_size).in_use())
         self._is_remote = setup.cache_dir is None
         self._received_folders = self.exits.enter_context(self.cache.scratch())
         _check_indexes(setup.indexes)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vbisect.environments.bytecode import compile_library, compile_sources, uncompiled
-from vbisect.environments.integrity import site_packages
 from vbisect.environments.venv_pool import VenvLease, VenvPool
 from vbisect.execution.runs import imports
 from vbisect.execution.runs.execute import execute, list_imports
@@ -63,6 +62,11 @@ class Executor:
         self._sources: set[str] = set()  # the files within site-packages that runs in the sandbox imported
         self._imports: dict[str, _Imports] = {}
 
+    def prepare(self, environment: Environment) -> Hole | None:
+        """Do what can be done ahead of a run. Return why the environment cannot be had, if that shows."""
+        compile_library(environment.python, self._processes, self._cache)
+        return self._venv_pool.prepare(environment)
+
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return a run of the repro, or why the environment cannot be had."""
         attempts = 0
@@ -70,7 +74,7 @@ class Executor:
         is_private = repro.key in self._writers
         while True:
             checkouts = set(self._checkouts)
-            with self._acquire(environment, is_private) as lease:
+            with self._acquire(environment, repro, is_private) as lease:
                 if isinstance(lease, Hole):
                     return lease
                 run = self._attempt(environment, repro, lease)
@@ -85,32 +89,27 @@ class Executor:
             if run is None or self._checkouts != checkouts:
                 continue
             if run.usage and not repro.sandbox:
-                run = replace(run, usage=replace(run.usage, compiled=lease.compiled or is_private))
+                run = replace(run, usage=replace(run.usage, compiled=lease.compiled or lease.modified))
             return Execution(run, attempts, built)
 
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
         """Return the native frames of a crash, from a run under gdb."""
-        with self._acquire(environment, repro.key in self._writers) as lease:
+        with self._acquire(environment, repro, repro.key in self._writers) as lease:
             if isinstance(lease, Hole):
                 return ()
             with self._launch(environment, repro, lease) as launch:
                 return native_frames(repro, launch, self._processes)
 
     @contextlib.contextmanager
-    def _acquire(self, environment: Environment, is_private: bool) -> Iterator[VenvLease | Hole]:
+    def _acquire(self, environment: Environment, repro: Repro, is_private: bool) -> Iterator[VenvLease | Hole]:
         """Yield the environment, once it is this run's turn."""
-        acquire = self._venv_pool.acquire
-        if is_private:
-            acquire = self._venv_pool.acquire_copy
-        with acquire(environment) as lease:
-            if isinstance(lease, Hole):
-                yield lease
-                return
-            compile_library(environment.python, self._processes, self._cache)
-            with self._slots:
-                if lease.built and not is_private:
-                    self._venv_pool.add_bytecode(environment, lease)
-                yield lease
+        if hole := self.prepare(environment):
+            yield hole
+            return
+        with self._slots, self._venv_pool.acquire(environment, is_private=is_private) as lease:
+            if isinstance(lease, VenvLease):
+                lease.is_exposed = is_private or not self._isolation.protects_cells(repro)
+            yield lease
 
     @contextlib.contextmanager
     def _launch(self, environment: Environment, repro: Repro, lease: VenvLease) -> Iterator[Launch]:
@@ -118,25 +117,27 @@ class Executor:
         roots = import_roots(repro) | self._checkouts
         with self._isolation.workspace(repro, lease.root, environment.tree) as workspace:
             yield prepare(repro, lease, environment, workspace, roots, self._cache.root)
+            if workspace.cell_upper:
+                lease.keep_writes(workspace.cell_upper)
 
     def _attempt(self, environment: Environment, repro: Repro, lease: VenvLease) -> Run | None:
         """Return one run, or None if it must be made again in a copy of the folder."""
         known = self._imports.setdefault(repro.key, _Imports())
         precompiled = set(self._sources)
         if repro.sandbox:  # where a run cannot keep its bytecode
-            compile_sources(_uncompiled(precompiled, lease), environment.python, self._processes, self._cache)
-        unproven = {name: _entry_files(name, lease) for name in _subjects(repro, lease) - known.used}
-        for files in unproven.values():
-            imports.mark_unread(files)
+            self._compile(_uncompiled(precompiled, lease), environment, lease)
 
         with self._launch(environment, repro, lease) as launch:
+            watched = {}
+            for name in _subjects(repro, lease) - known.used:
+                watched[name] = imports.watch(_entry_files(name, lease), lease.root, launch.workspace.cell_upper)
             run, loaded, needs_a_copy = execute(repro, launch, self._processes)
             if loaded is not None:
                 self._learn(known, loaded, repro, lease, environment, launch)
+            known.used.update(name for name, files in watched.items() if imports.was_read(files))
         if needs_a_copy:
             self._isolation.use_copies(repro)
             return None
-        known.used.update(name for name, files in unproven.items() if imports.was_read(files))
 
         is_in_doubt = loaded is None and bool(_subjects(repro, lease) - known.used)
         occasion = _occasion_to_list(environment, repro, run, is_in_doubt=is_in_doubt)
@@ -151,6 +152,12 @@ class Executor:
         trace = replace(run.trace, foreign=dict(known.foreign), commands=_commands(repro, lease), unused=is_unused)
         return replace(run, trace=trace)
 
+    def _compile(self, sources: list[Path], environment: Environment, lease: VenvLease) -> None:
+        """Write the bytecode of these files of the environment."""
+        if sources:
+            lease.is_exposed = True
+            compile_sources(sources, environment.python, self._processes, self._cache)
+
     def _list_imports(
         self, known: _Imports, environment: Environment, repro: Repro, lease: VenvLease, run: Run
     ) -> None:
@@ -164,17 +171,17 @@ class Executor:
         self, known: _Imports, loaded: Loaded, repro: Repro, lease: VenvLease, environment: Environment, launch: Launch
     ) -> None:
         """Note which subjects came from the cell, and what stood in for the others."""
-        site = site_packages(lease.root)
+        site = lease.site
         sources = {os.path.relpath(file, site) for file in loaded.files if file.startswith(f"{site}{os.sep}")}
         if repro.sandbox:
             self._sources |= sources
         top_level_modules = {source.partition(os.sep)[0].partition(".")[0] for source in sources}
         for name in _subjects(repro, lease):
-            if top_level_modules.intersection(lease.inventory.modules[name]):
+            if top_level_modules.intersection(lease.modules(name)):
                 known.used.add(name)
 
         library = str(Path(environment.python.path).parent.parent / "lib")
-        modules = modules_under_test(repro, lease.inventory)
+        modules = modules_under_test(repro, lease)
         for module, file, root in imports.stand_ins(loaded, modules, site, library):
             own_root = launch.workspace.view.outside(root)
             if own_root and own_root not in launch.roots:
@@ -201,22 +208,22 @@ def _occasion_to_list(environment: Environment, repro: Repro, run: Run, *, is_in
 
 def _subjects(repro: Repro, lease: VenvLease) -> set[str]:
     """Return the packages under test that have modules in this environment."""
-    return {name for name in repro.subjects if set(lease.inventory.modules.get(name, ())) - NEVER_UNDER_TEST}
+    return {name for name in repro.subjects if set(lease.modules(name)) - NEVER_UNDER_TEST}
 
 
 def _commands(repro: Repro, lease: VenvLease) -> tuple[str, ...]:
     """Return the names of the commands that the packages under test have in this environment, sorted."""
     commands: list[str] = []
     for name in repro.subjects:
-        commands += lease.inventory.commands.get(name, ())
+        commands += lease.commands(name)
     return tuple(sorted(commands))
 
 
 def _entry_files(name: str, lease: VenvLease) -> list[Path]:
     """Return the files of which any use of a package reads at least one."""
-    commands = [executables(lease.root) / command for command in lease.inventory.commands.get(name, ())]
+    commands = [executables(lease.root) / command for command in lease.commands(name)]
     programs = [command for command in commands if not _is_script(command)]
-    return [*imports.entry_files(site_packages(lease.root), lease.inventory.modules[name]), *programs]
+    return [*imports.entry_files(lease.site, lease.modules(name)), *programs]
 
 
 def _is_script(command: Path) -> bool:
@@ -230,6 +237,9 @@ def _uncompiled(sources: set[str], lease: VenvLease) -> list[Path]:
     """Return those files of site-packages that this environment has, with no bytecode."""
     if not sources:
         return []
-    site = os.path.relpath(site_packages(lease.root), lease.root)
-    paths = uncompiled((os.path.join(site, source) for source in sources), lease.inventory.manifest)
-    return [lease.root / path for path in paths]
+    site = os.path.relpath(lease.site, lease.root)
+    paths = [f"{site}{os.sep}{source}" for source in sources]
+    files = []
+    for package in lease.packages.values():
+        files += [lease.root / path for path in uncompiled(paths, package.manifest)]
+    return files

@@ -7,6 +7,7 @@ Only where they do not is the command run once more, with Python's own PYTHONVER
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -82,13 +83,23 @@ def entry_files(site: Path, modules: Iterable[str]) -> list[Path]:
     return files
 
 
-def mark_unread(files: Iterable[Path]) -> None:
-    """Set back the files' access times, so that even `relatime` notes the next read."""
+def watch(files: Iterable[Path], root: Path, upper: Path | None) -> list[Path]:
+    """Set back the access times of a cell's files, so that even `relatime` notes a read. Return where that will show.
+
+    An overlay on the cell's `root` notes reads only of what is in its `upper` folder, so they are copied there.
+    """
+    watched = []
     for file in files:
         with contextlib.suppress(OSError):
+            if upper:
+                place = upper / file.relative_to(root)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                file = Path(shutil.copy2(file, place))
             os.utime(file, ns=(_LONG_AGO, file.stat().st_mtime_ns))
+            watched.append(file)
+    return watched
 
 
 def was_read(files: Iterable[Path]) -> bool:
-    """Return whether any of the files was read since `mark_unread`. A disk that keeps no such times says no."""
+    """Return whether any of the files was read since `watch`. A disk that keeps no such times says no."""
     return any(file.exists() and file.stat().st_atime_ns != _LONG_AGO for file in files)

@@ -42,6 +42,7 @@ class Workspace:
     confinement: Confinement | None = None  # None in the sandbox, and where there is no such thing
     variables: dict[str, str] = field(default_factory=dict)
     partial: str = ""  # what became of the rest of a folder that is too large to copy
+    cell_upper: Path | None = None  # the folder that takes its writes to its environment, if there is one
 
     @property
     def private(self) -> tuple[str, ...]:
@@ -84,12 +85,16 @@ class Isolation:
             real = (str(cell), str(scratch / "run"), *repro.writable)
             may_stay = not (repro.sandbox or repro.is_isolated or tree or repro.folder in self._copied_folders)
             if may_stay and self._folders_to_overlay(repro.folder, holds_folder=True):
-                yield self._in_place(repro, temporary, scratch, real)
+                yield self._in_place(repro, cell, temporary, scratch, real)
                 return
             with self.copy(repro) as working_copy:
                 if tree:
                     lay_tree_over(working_copy, tree, repro)
-                yield self._around_a_copy(repro, working_copy, temporary, scratch, real)
+                yield self._around_a_copy(repro, cell, working_copy, temporary, scratch, real)
+
+    def protects_cells(self, repro: Repro) -> bool:
+        """Return whether no run on this system can write to the files of its environment, in the sandbox or not."""
+        return bool(self._folders_to_overlay(repro.folder, holds_folder=False))
 
     def copy(self, repro: Repro) -> contextlib.AbstractContextManager[WorkingCopy]:
         """Return a context that holds a copy of the repro's folder."""
@@ -111,17 +116,19 @@ class Isolation:
                 self._copies[key] = WorkingCopyPool(snapshot, self._cache)
             return self._copies[key].acquire()
 
-    def _in_place(self, repro: Repro, temporary: str, scratch: Path, real: tuple[str, ...]) -> Workspace:
+    def _in_place(self, repro: Repro, cell: Path, temporary: str, scratch: Path, real: tuple[str, ...]) -> Workspace:
         """Return the workspace of a run in the user's folder itself, under overlays."""
         folders = self._folders_to_overlay(repro.folder, holds_folder=True)
-        overlays = Overlays(folders, scratch)
+        overlays = Overlays(folders, cell, scratch)
         repro_paths = _repro_paths(repro)
         view = OverlayView(repro.folder, repro_paths, overlays, self._originals_of(repro_paths))
         confinement = overlays.confinement(real, [repro.folder])
-        return Workspace(view, temporary, scratch / "run", real, tuple(folders), confinement)
+        return Workspace(
+            view, temporary, scratch / "run", real, tuple(folders), confinement, cell_upper=overlays.cell_upper
+        )
 
     def _around_a_copy(
-        self, repro: Repro, working_copy: WorkingCopy, temporary: str, scratch: Path, real: tuple[str, ...]
+        self, repro: Repro, cell: Path, working_copy: WorkingCopy, temporary: str, scratch: Path, real: tuple[str, ...]
     ) -> Workspace:
         """Return the workspace of a run in a copy, with all else overlaid or else read-only."""
         if working_copy.snapshot.is_whole:
@@ -139,15 +146,18 @@ class Isolation:
             link = os.path.join(temporary, "t")
             os.symlink(working_copy.new_temporary_folder(), link)
             real = (*real, str(working_copy.home))
-            overlays = Overlays(folders, scratch)
-            return workspace(link, real=real, overlaid=tuple(folders), confinement=overlays.confinement(real))
+            overlays = Overlays(folders, cell, scratch)
+            confinement = overlays.confinement(real)
+            return workspace(
+                link, real=real, overlaid=tuple(folders), confinement=confinement, cell_upper=overlays.cell_upper
+            )
 
         real = (*real, working_copy.root, temporary)
-        confinement = refusing_writes(real)
+        refusal = refusing_writes(real)
         variables: dict[str, str] = {}
-        if confinement:
+        if refusal:
             variables = private_home(scratch / "run/home", os.environ)
-        return workspace(temporary, real=real, confinement=confinement, variables=variables)
+        return workspace(temporary, real=real, confinement=refusal, variables=variables)
 
     def _can_protect(self, folder: str) -> bool:
         """Return whether this system can keep a run's writes from the real files."""
@@ -172,7 +182,8 @@ class Isolation:
     def _can_mount(self, folders: Sequence[str], needed: Sequence[str]) -> bool:
         """Return whether a trial command starts with overlays on the folders, which hold the needed paths."""
         with self._cache.scratch() as scratch:
-            confinement = Overlays(folders, scratch).confinement((), needed)
+            (scratch / "cell").mkdir()
+            confinement = Overlays(folders, scratch / "cell", scratch).confinement((), needed)
             try:
                 self._processes.run(["/bin/sh", "-c", ":"], env={}, cwd=Path("/"), confinement=confinement)
             except NotConfined:

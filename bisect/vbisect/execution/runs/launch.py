@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from vbisect.environments.integrity import site_packages
-from vbisect.environments.venv_pool import Inventory, VenvLease
+from vbisect.environments.venv_pool import VenvLease
 from vbisect.errors import InputError
 from vbisect.execution.runs.isolation import Workspace
 from vbisect.execution.runs.shadows import NEVER_UNDER_TEST, scripts_of, shadows, stale_metadata
@@ -65,16 +64,16 @@ def activated(root: Path, variables: dict[str, str]) -> dict[str, str]:
     return variables | {"VIRTUAL_ENV": str(root), "PATH": path, "PYTHONNOUSERSITE": "1", "PYTHONFAULTHANDLER": "1"}
 
 
-def modules_under_test(repro: Repro, inventory: Inventory) -> set[str]:
+def modules_under_test(repro: Repro, lease: VenvLease) -> set[str]:
     """Return the top-level modules of the repro's subjects."""
-    return _modules_of(repro.subjects, inventory)
+    return _modules_of(repro.subjects, lease)
 
 
-def _modules_of(packages: Iterable[str], inventory: Inventory) -> set[str]:
+def _modules_of(packages: Iterable[str], lease: VenvLease) -> set[str]:
     """Return the top-level modules of those packages, less such as `tests`."""
     modules: set[str] = set()
     for name in packages:
-        modules.update(inventory.modules.get(name, ()))
+        modules.update(lease.modules(name))
     return modules - NEVER_UNDER_TEST
 
 
@@ -99,10 +98,10 @@ def prepare(
     if environment.tree:
         variables["PATH"] = os.pathsep.join([str(view.folder / "bin"), str(view.folder), variables["PATH"]])
 
-    modules = modules_under_test(repro, lease.inventory)
+    modules = modules_under_test(repro, lease)
     source_folders = [path for path in import_paths if is_below(path, repro.folder)]
     roots = {*roots, *source_folders}
-    hidden = _paths_to_hide(repro, roots, lease.root, modules)
+    hidden = _paths_to_hide(repro, roots, lease.site, modules)
     view.hide(hidden)
 
     # Variables reach pytest behind a wrapper script too.
@@ -121,7 +120,7 @@ def prepare(
         argv=argv,
         workspace=workspace,
         variables=variables,
-        aliases=_aliases(lease.root, environment.python.path, workspace, cache_root),
+        aliases=_aliases(lease.root, lease.site, environment.python.path, workspace, cache_root),
         roots=roots,
         hidden=hidden,
         dropped_paths=dropped_paths,
@@ -148,11 +147,11 @@ def _python_path_in(view: View, import_paths: list[str], folder: str) -> str:
     return os.pathsep.join(entries)
 
 
-def _paths_to_hide(repro: Repro, roots: Iterable[str], venv: Path, modules: Collection[str]) -> set[str]:
+def _paths_to_hide(repro: Repro, roots: Iterable[str], site: Path, modules: Collection[str]) -> set[str]:
     """Return the paths in the roots that would stand in for a package under test. The script must not be one."""
     hidden: set[str] = set()
     for root in roots:
-        hidden.update(shadows(root, site_packages(venv), modules))
+        hidden.update(shadows(root, site, modules))
         hidden.update(stale_metadata(root, repro.subjects))
     for script in hidden & scripts_of(repro):
         message = f"it would be imported in place of the package `{Path(script).stem}`"
@@ -185,20 +184,19 @@ def _sorted_python_path(value: str, folder: str, lease: VenvLease) -> tuple[list
         return [], []
     kept = []
     dropped = []
-    installed = _modules_of(lease.inventory.modules, lease.inventory)
+    installed = _modules_of(lease.packages, lease)
     for entry in value.split(os.pathsep):
         path = os.path.normpath(os.path.join(folder, entry))
         is_source_folder = is_below(path, folder) and not any(Path(path).glob("*.dist-info"))
-        if is_source_folder or not any(shadows(path, site_packages(lease.root), installed)):
+        if is_source_folder or not any(shadows(path, lease.site, installed)):
             kept.append(path)
         else:
             dropped.append(path)
     return kept, dropped
 
 
-def _aliases(root: Path, python: str, workspace: Workspace, cache_root: Path) -> dict[str, str]:
+def _aliases(root: Path, site: Path, python: str, workspace: Workspace, cache_root: Path) -> dict[str, str]:
     """Return what output shows for each path that differs between machines or runs."""
-    site = site_packages(root)
     folder = workspace.view.folder
     prefix = Path(python).parent.parent
     aliases = {

@@ -18,16 +18,23 @@ from vbisect.system.confinement.overlay import is_below
 class Overlays:
     """The upper folders of one run, which get all that it writes. Nothing here writes to a real file."""
 
-    def __init__(self, folders: Sequence[str], home: Path) -> None:
+    def __init__(self, folders: Sequence[str], cell: Path, home: Path) -> None:
+        """`cell` is the run's environment. It has an overlay of its own, so that no `writable` path lays it open."""
         self._uppers = {folder: str(home / f"upper-{number}") for number, folder in enumerate(folders)}
-        for folder, upper in self._uppers.items():
+        self._cell = str(cell)
+        self.cell_upper = home / "upper-cell"
+        for folder, upper in (*self._uppers.items(), (self._cell, str(self.cell_upper))):
             _make_like(folder, upper)
             os.mkdir(f"{upper}-work")
 
     def confinement(self, real: Collection[str], needed: Collection[str] = ()) -> Confinement:
         """Return the confinement under which only the `real` paths can change. It fails unless `needed` are covered."""
-        overlays = [[folder, upper, f"{upper}-work"] for folder, upper in self._uppers.items()]
-        settings = {"overlays": overlays, "real": list(real), "needed": list(needed)}
+        settings = {
+            "overlays": [[folder, upper, f"{upper}-work"] for folder, upper in self._uppers.items()],
+            "inner": [[self._cell, str(self.cell_upper), f"{self.cell_upper}-work"]],
+            "real": list({*real, self._cell}),
+            "needed": list(needed),
+        }
         return Confinement(module=overlay.__name__, settings=settings)
 
     def upper_of(self, path: str) -> str | None:

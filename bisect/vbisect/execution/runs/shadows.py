@@ -11,8 +11,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from vbisect.errors import InputError
-from vbisect.execution.runs.working_copy import WorkingCopy, remove
+from vbisect.execution.runs.working_copy import WorkingCopy
 from vbisect.model.repro import Repro
+from vbisect.system.cache import remove_path
 
 _CODE = (".py", ".pyc", ".so", ".pyd")
 # Some wheels ship these at the top level; the user's own are no stand-in for them.
@@ -97,7 +98,7 @@ def _remove_binaries(working_copy: WorkingCopy, keep: Collection[str]) -> None:
         if is_executable and path not in keep and path.startswith(snapshot.folder + os.sep):
             with contextlib.suppress(OSError), open(path, "rb") as file:
                 if file.read(4).startswith(_BINARY_MAGIC):
-                    remove(working_copy.inside(path))
+                    remove_path(working_copy.inside(path))
 
 
 def _merge(source: str, target: str, working_copy: WorkingCopy, keep: Collection[str]) -> None:
@@ -110,9 +111,9 @@ def _merge(source: str, target: str, working_copy: WorkingCopy, keep: Collection
         place = working_copy.inside(path)
         if entry.is_dir(follow_symlinks=False):
             if path not in snapshot.folders:
-                remove(place)
+                remove_path(place)
             os.makedirs(place, exist_ok=True)
             _merge(entry.path, path, working_copy, keep)
         else:
-            remove(place)
+            remove_path(place)
             shutil.copy2(entry, place, follow_symlinks=False)

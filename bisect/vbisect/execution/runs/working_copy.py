@@ -16,7 +16,7 @@ from vbisect.execution.runs.files import files_at, is_report
 from vbisect.execution.runs.snapshot import Room, Snapshot, Stamp
 from vbisect.execution.runs.view import TOOL_FILES
 from vbisect.model.fingerprint import fingerprint
-from vbisect.system.cache import Cache, remove_tree, write_atomically
+from vbisect.system.cache import Cache, remove_path, remove_tree, write_atomically
 
 _Copies = dict[str, tuple[Stamp, Stamp]]  # of each original, and of its copy
 _WORTH_KEEPING = Room(500, 16 << 20)
@@ -57,7 +57,7 @@ class WorkingCopy:
         for path in paths:
             # Any other path leads through a link to a real file.
             if os.path.dirname(path) in self.snapshot.folders:
-                remove(self._place_of(path))
+                remove_path(self._place_of(path))
 
     def source(self, path: str) -> bytes:
         """Return the content that the user gave to one of the run's files, or nothing if it is not theirs."""
@@ -94,7 +94,7 @@ class WorkingCopy:
             strays = self._find_strays()
         self._strays = None
         for stray in strays:
-            remove(stray)
+            remove_path(stray)
         for folder in self._missing_folders:
             os.makedirs(self._place_of(folder), exist_ok=True)
         for path in (self.snapshot.files.keys() | self._links.keys()) - self._intact:
@@ -164,7 +164,7 @@ class WorkingCopy:
             _copy_file(path, place)
             original = Stamp.of(os.stat(path))
         except (FileNotFoundError, PermissionError):  # a run fails without it, as it does by hand
-            remove(place)
+            remove_path(place)
             return
         is_code = path.endswith(".py") and not is_report(path, ())
         if is_code and original != self.snapshot.files[path]:
@@ -207,14 +207,6 @@ class WorkingCopyPool:
         working_copy = WorkingCopy(self._snapshot, self._cache.working_copies / name)
         self._exits.callback(working_copy.close)
         return working_copy
-
-
-def remove(path: str) -> None:
-    """Remove a file, a link or a whole folder."""
-    if os.path.isdir(path) and not os.path.islink(path):
-        remove_tree(Path(path))
-    else:
-        Path(path).unlink(missing_ok=True)
 
 
 def _copy_file(source: str, target: str) -> None:

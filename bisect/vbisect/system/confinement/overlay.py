@@ -63,7 +63,7 @@ def prepare(settings: Mapping[str, Any]) -> Callable[[], None]:
     """Return the step that moves a process into the namespace.
 
     `overlays` lists each folder with its upper and work folders. `real` lists the paths that stay as they are. The
-    step fails unless an overlay holds each of `needed`.
+    step fails unless an overlay holds each of `needed`. `inner` is like `overlays`, for folders within real paths.
     """
     libc = ctypes.CDLL(None, use_errno=True)
     sockets = _sockets_in([folder for folder, _, _ in settings["overlays"]])
@@ -72,6 +72,10 @@ def prepare(settings: Mapping[str, Any]) -> Callable[[], None]:
         """Move this process into a new namespace, and make its mounts."""
         directory = os.getcwd()
         options = _unshare(libc)
+        for folder, upper, work in settings["inner"]:
+            descriptors = [os.open(path, os.O_PATH) for path in (folder, upper, work)]
+            if not _mount_overlay(libc, folder, descriptors, options):
+                raise OSError(f"no overlay can hold {folder}")
         # All are opened first, since an overlay may come to lie over any of them.
         real = {path: _clone_mount(libc, path) for path in sorted(settings["real"])}
         for path in sockets:
