@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 HOME = Path(os.environ.get("VBISECT_BENCHMARK_DIR") or ROOT / "envs/benchmark")
 CACHE = HOME / "vbisect"
 WORK_DIR = CACHE / "vbisect-cache-v1"
+TRASH = HOME / "trash"
 WORKERS = 2
 VBISECT = Path(sys.executable).with_name("vbisect")
 
@@ -63,7 +64,7 @@ def vbisect(folder: Path, *flags: str) -> dict:
 
 
 def forget_results() -> None:
-    """Delete the result store, and keep the environments."""
+    """Delete the result store, and keep the installed packages."""
     for path in CACHE.glob("vbisect-results.sqlite*"):
         path.unlink()
 
@@ -73,17 +74,29 @@ def keep_only_downloads() -> None:
     forget_results()
     for path in WORK_DIR.glob("facts/resolution-*"):
         path.unlink()
-    for name in ("environments", "bytecode", "tools"):
-        shutil.rmtree(WORK_DIR / name, ignore_errors=True)
+    for name in ("environments", "packages", "bytecode", "tools"):
+        set_aside(WORK_DIR / name)
     os.sync()
 
 
-def megabytes(*folders: Path, only: Callable[[str], bool] = lambda name: True) -> float:
-    """Return the size on disk of the files whose names `only` accepts, counting each inode once."""
+def set_aside(folder: Path) -> None:
+    """Move a folder to the trash, if it exists. Deleting it now would slow the disk for the timing that follows."""
+    TRASH.mkdir(parents=True, exist_ok=True)
+    if folder.exists():
+        folder.rename(TRASH / os.urandom(8).hex())
+
+
+def empty_trash() -> None:
+    """Delete what was set aside."""
+    shutil.rmtree(TRASH, ignore_errors=True)
+
+
+def inodes_and_megabytes(*folders: Path) -> tuple[int, float]:
+    """Return how many inodes the folders hold, and their size on disk. Each inode is counted once."""
     blocks = {}
     for folder in folders:
         for parent, subfolders, files in os.walk(folder):
-            for name in filter(only, subfolders + files):
+            for name in subfolders + files:
                 status = os.lstat(os.path.join(parent, name))
                 blocks[status.st_ino] = status.st_blocks
-    return sum(blocks.values()) * 512 / 2**20
+    return len(blocks), sum(blocks.values()) * 512 / 2**20

@@ -1,25 +1,32 @@
-"""What vbisect costs beyond the repro itself: start-up, a new cell, two workers against one, and disk.
+"""What vbisect costs beyond the repro itself: start-up, CPU and disk on a heavy package, and two workers against one.
 
-Usage: .venv/bin/python -m scripts.benchmark.overheads [start|cell|workers|disk...]
+Usage: .venv/bin/python -m scripts.benchmark.overheads [start|cell|workers...]
 """
 
 import shutil
 import statistics
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from scripts.benchmark.measure import (
+    CACHE,
     HOME,
     ROOT,
     VBISECT,
     WORK_DIR,
     Cost,
+    forget_results,
+    inodes_and_megabytes,
     keep_only_downloads,
-    megabytes,
+    set_aside,
     timed,
     vbisect,
 )
+from vbisect.commands.execution import open_services
+from vbisect.model.matrix import Matrix
+from vbisect.model.options import Options
 
 MATRICES = ROOT / "matrices"
 SLOW_SECONDS = 1
@@ -49,20 +56,39 @@ def start() -> None:
     print(f"--help: {ours * 1000:.0f} ms, {ours / bare:.1f}x `python -c pass`")
 
 
+def bare_cpu(case: Path) -> float:
+    """Return the median seconds of CPU that a case's script takes by hand, with bytecode, in its newest cell."""
+    report = vbisect(case)
+    packages = [cell["detail"]["packages"] for cell in report["cells"] if cell.get("detail")][-1]
+    venv = HOME / "bare"
+    set_aside(venv)
+    pins = [f"{name}=={version}" for name, version in packages.items()]
+    python = tomllib.loads((case / "matrix.toml").read_text())["python"]
+    subprocess.run([VBISECT.with_name("uv"), "venv", "-q", "--python", python_for(python), venv], check=True)
+    subprocess.run([VBISECT.with_name("uv"), "pip", "install", "-q", "--python", venv, *pins], check=True)
+    return statistics.median(cost_of(venv / "bin/python", "repro.py", cwd=case).cpu for _ in range(15))
+
+
+def python_for(version: str) -> str:
+    """Return the path of the Python that vbisect takes for a version."""
+    with open_services(Options(cache_dir=CACHE), Matrix()) as services:
+        return services.machine.find_python(version).path
+
+
 def cell() -> None:
-    """Print the cost of one more cell, all of whose wheels have been run before in other pairs."""
-    case = MATRICES / "pandas-numpy-abi"
-    all_cells = ("--all", "--resolve=2024-03-01", "-P", "pandas>=2.0.3,<=2.2.1", "-P", "numpy>=1.26.2,<=1.26.4")
-    vbisect(case, *all_cells)
-    keep_only_downloads()
-    each_wheel_once = (*all_cells, "--exclude", "pandas>2.0.3,numpy>1.26.2")
-    vbisect(case, *each_wheel_once)
-    _, fixed = timed(lambda: vbisect(case, *each_wheel_once))
-    report, total = timed(lambda: vbisect(case, *all_cells))
-    pythons = [marker.with_suffix("") / "bin/python" for marker in (WORK_DIR / "environments").glob("*.ready")]
-    bare = statistics.mean(cost_of(python, "repro.py", cwd=case).cpu for python in pythons)
-    per_cell = (total.cpu - fixed.cpu) / report["stats"]["built"]
-    print(f"a new cell: {per_cell:.2f} s of CPU, {per_cell / bare:.2f}x the bare script's {bare:.2f} s")
+    """Print the CPU that a search on onnx takes for each run beside the bare script's, and what it leaves on disk."""
+    case = MATRICES / "onnxsim-ir-version"
+    bare = bare_cpu(case)
+    for state, reset in (("wheels cached", keep_only_downloads), ("packages installed", forget_results)):
+        reset()
+        report, cost = timed(lambda: vbisect(case))
+        per_run = cost.cpu / report["stats"]["runs"]
+        print(f"{state}: {per_run:.2f} s of CPU per run, {per_run / bare:.2f}x the bare script's {bare:.2f} s")
+    wheels = len(list(WORK_DIR.glob("packages/*")))
+    copies = len(list(WORK_DIR.glob("packages/*/*")))
+    inodes, megabytes = inodes_and_megabytes(WORK_DIR / "packages", WORK_DIR / "environments")
+    environments = report["stats"]["environments"]
+    print(f"{environments} environments left {copies} copies of {wheels} wheels: {inodes:,} inodes, {megabytes:.0f} MB")
 
 
 def workers() -> None:
@@ -77,28 +103,8 @@ def workers() -> None:
         print(f"{name}, {SLOW_SECONDS} s slower: -j 1 {one:.0f} s, -j 2 {two:.0f} s, {one / two:.2f}x")
 
 
-def disk() -> None:
-    """Print the disk space of many large environments, beside that of their distinct wheels."""
-    keep_only_downloads()
-    vbisect(MATRICES / "onnxsim-ir-version", "--all", "-P", "onnx>=1.12.0,<=1.14.1", "-P", "onnxsim>=0.4.19,<=0.4.28")
-    environments = WORK_DIR / "environments"
-    used = {path.stat().st_ino for path in environments.glob("*/lib/*/site-packages/*.dist-info/METADATA")}
-    unpacked = [
-        path.parent.parent
-        for path in WORK_DIR.glob("uv/archive-*/*/*.dist-info/METADATA")
-        if path.stat().st_ino in used
-    ]
-    wheels = megabytes(*unpacked)
-    bytecode = megabytes(environments, only=lambda name: name.endswith(".pyc"))
-    total = megabytes(environments, WORK_DIR / "bytecode", *unpacked)
-    print(
-        f"{len(list(environments.glob('*.ready')))} onnx environments: {total:.0f} MB, of which {bytecode:.0f} MB is"
-        f" bytecode; the rest is {(total - bytecode) / wheels:.2f}x their {wheels:.0f} MB of distinct unpacked wheels"
-    )
-
-
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (start, cell, workers, disk)}
+    measures = {measure.__name__: measure for measure in (start, cell, workers)}
     for chosen in sys.argv[1:] or measures:
         measures[chosen]()
         sys.stdout.flush()

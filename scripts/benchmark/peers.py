@@ -3,7 +3,7 @@
 All peers run in the first round, and the fastest in each state runs in the others. Tools take turns, so that a
 change in the machine's speed meets them alike.
 
-Usage: .venv/bin/python -m scripts.benchmark.peers [--rounds N] [--peer loop|tox|nox]... [CASE...]
+Usage: .venv/bin/python -m scripts.benchmark.peers [--rounds N] [--peer loop|tox|nox]... [--state NAME]... [CASE...]
 """
 
 import argparse
@@ -16,6 +16,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from scripts.benchmark.measure import (
     CACHE,
@@ -23,11 +24,12 @@ from scripts.benchmark.measure import (
     ROOT,
     Cost,
     command_of,
+    empty_trash,
     forget_results,
     keep_only_downloads,
+    set_aside,
     spread,
     timed,
-    vbisect,
 )
 from scripts.benchmark.runners import RUNNERS, install_runners, write_cutoffs
 from vbisect.commands.execution import open_services
@@ -39,22 +41,49 @@ OURS = "vbisect"
 EMPTY = "Empty cache"
 CACHED = "Wheels cached"
 AGAIN = "Run again"
-READY = "Same runs, in ready environments"
+READY = "Packages installed, no stored runs"
 FIRST = "First boundary, from an empty cache"
+STATES = {"empty": EMPTY, "cached": CACHED, "again": AGAIN}
+
+
+class Case(NamedTuple):
+    """A folder of `matrices/`, and the states to time it from."""
+
+    folder: str
+    states: tuple[str, ...]
+    matrix: str = ""  # in place of the folder's own
+    repro: str = ""  # likewise
+
+
+ONNXSIM_MATRIX = """python = "3.9"
+with = ["onnxruntime"]
+[packages]
+onnx = ">=1.12.0,<=1.16.2"
+onnxsim = ["0.4.19", "0.4.30", "0.4.36"]
+"""
+ONNX_MATRIX = 'python = "3.9"\n[packages]\nonnx = ">=1.9.0,<=1.19.1"\n'
+# It passes everywhere, so every release has to run.
+ONNX_REPRO = """from onnx import checker, helper
+checker.check_node(helper.make_node("Relu", ["x"], ["y"]))
+"""
 CASES = {
-    "flask-werkzeug": (EMPTY, CACHED, AGAIN),
-    "starlette-httpx": (EMPTY, CACHED, AGAIN),
-    "onnxsim-ir-version": (CACHED,),
+    "flask-werkzeug": Case("flask-werkzeug", (EMPTY, CACHED, AGAIN)),
+    "starlette-httpx": Case("starlette-httpx", (EMPTY, CACHED, AGAIN)),
+    "pandas-numpy": Case("pandas-numpy-abi", (EMPTY,)),
+    "onnxsim": Case("onnxsim-ir-version", (CACHED,), ONNXSIM_MATRIX),
+    "onnx": Case("onnxsim-ir-version", (CACHED,), ONNX_MATRIX, ONNX_REPRO),
 }
-CUT = ('">=0.4.19,<=0.4.36"', '["0.4.19", "0.4.30", "0.4.36"]')  # onnxsim's grid, to 27 cells
 
 
-def copy_of(name: str, tool: str) -> Path:
-    """Return a new copy of the case `name`, for `tool` alone."""
+def copy_of(case: Case, tool: str) -> Path:
+    """Return a new copy of a case, for `tool` alone."""
     folder = HOME / "cases" / tool
-    shutil.rmtree(folder, ignore_errors=True)
-    matrix = shutil.copytree(ROOT / "matrices" / name, folder) / "matrix.toml"
-    matrix.write_text(matrix.read_text().replace(*CUT))
+    set_aside(folder)
+    shutil.copytree(ROOT / "matrices" / case.folder, folder)
+    if case.matrix:
+        (folder / "matrix.toml").write_text(case.matrix)
+    if case.repro:
+        (folder / "repro.py").write_text(case.repro)
     return folder
 
 
@@ -72,7 +101,7 @@ def search(folder: Path) -> tuple[list[bool], float]:
 def reset_vbisect(state: str) -> None:
     """Bring vbisect's cache into `state`."""
     if state == EMPTY:
-        shutil.rmtree(CACHE, ignore_errors=True)
+        set_aside(CACHE)
     elif state == CACHED:
         keep_only_downloads()
     elif state == READY:
@@ -94,9 +123,9 @@ def run_peer(peer: str, folder: Path, requests: list[Request], state: str) -> tu
     environments = [*(file.parent for file in folder.rglob("pyvenv.cfg")), *cache.glob("environments-*")]
     if state != AGAIN:
         for environment in environments:
-            shutil.rmtree(environment, ignore_errors=True)
+            set_aside(environment)
     if state == EMPTY:
-        shutil.rmtree(cache, ignore_errors=True)
+        set_aside(cache)
     write_cutoffs(folder, requests)
     os.sync()
     return timed(lambda: RUNNERS[peer](folder, requests, os.environ | {"UV_CACHE_DIR": str(cache)}))
@@ -107,7 +136,7 @@ class Comparison:
 
     def __init__(self, name: str, peers: list[str]) -> None:
         self.name = name
-        self.folders = {tool: copy_of(name, tool) for tool in (OURS, *peers)}
+        self.folders = {tool: copy_of(CASES[name], tool) for tool in (OURS, *peers)}
         self.expected, _ = search(self.folders[OURS])
         self.requests = requests_of(self.folders[OURS])
         self.seconds: dict[tuple[str, str], list[float]] = defaultdict(list)  # by tool and state
@@ -138,9 +167,9 @@ class Comparison:
         print(f"{self.name}, {tool}, {state}: {cost.wall:.1f} s, {cost.cpu:.1f} s of CPU", file=sys.stderr)
 
 
-def compare(name: str, peers: list[str], rounds: int) -> None:
+def compare(name: str, peers: list[str], rounds: int, chosen_states: list[str]) -> None:
     """Time vbisect and the peers on one case, and print the table."""
-    states = CASES[name]
+    states = [state for state in CASES[name].states if state in chosen_states]
     comparison = Comparison(name, peers)
     if EMPTY not in states:
         for peer in peers:
@@ -155,7 +184,6 @@ def compare(name: str, peers: list[str], rounds: int) -> None:
         for state in states:
             comparison.time_vbisect(state)
             comparison.time_peer(fastest[state], state)
-    vbisect(comparison.folders[OURS], "--all")  # which cells a search takes depends on timing, so all must be ready
     for _ in range(rounds):
         comparison.time_vbisect(READY)
     print_table(f"{name}, {len(comparison.expected)} cells", fastest, comparison.seconds)
@@ -182,10 +210,13 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--peer", action="append", choices=RUNNERS)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--state", action="append", choices=STATES)
     arguments = parser.parse_args()
+    states = [STATES[name] for name in arguments.state or STATES]
     install_runners()
     for name in arguments.cases or CASES:
-        compare(name, arguments.peer or list(RUNNERS), arguments.rounds)
+        compare(name, arguments.peer or list(RUNNERS), arguments.rounds, states)
+    empty_trash()
 
 
 if __name__ == "__main__":

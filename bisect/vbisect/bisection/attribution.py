@@ -16,10 +16,11 @@ from vbisect.execution.probe import Probe
 from vbisect.judges.observation import Observation, alike
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
+from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import PYTHON
 from vbisect.model.request import Request
 from vbisect.model.requirement import in_force
-from vbisect.search.swaps import Names, ResolvedSet, movers, moves, smallest_change
+from vbisect.search.swaps import Names, ResolvedSet, movers, moves, smallest_change, top_level
 
 
 @dataclass(frozen=True)
@@ -96,15 +97,15 @@ def attribute(probe: Probe, before: Observation, after: Observation, suspects: S
 
 def moves_between(probe: Probe, start: Environment, end: Environment) -> dict[str, Names]:
     """Return, for each package that differs, all that must change with it for declared requirements to hold."""
+    return moves(start.differences(end), _resolved_set(probe, start, end.python), _resolved_set(probe, end, end.python))
 
-    def resolved_set(environment: Environment) -> ResolvedSet:
-        """Return an environment's packages, with the requirements that apply on the Python of `end`."""
-        requires = {}
-        for name, declared in probe.declared(environment).items():
-            requires[name] = list(in_force(declared.requires, end.python))
-        return ResolvedSet(environment.packages, requires)
 
-    return moves(start.differences(end), resolved_set(start), resolved_set(end))
+def _resolved_set(probe: Probe, environment: Environment, python: Interpreter) -> ResolvedSet:
+    """Return an environment's packages, with the requirements that apply on a Python."""
+    requires = {}
+    for name, declared in probe.declared(environment).items():
+        requires[name] = list(in_force(declared.requires, python))
+    return ResolvedSet(environment.packages, requires)
 
 
 def _needed_moves(
@@ -128,7 +129,10 @@ def _needed_moves(
         mixture = probe.guided().confirm(start.with_packages_from(end, names), patient=False)
         return alike(mixture, after)
 
-    needed_moves = smallest_change(moves_by_name, flips, suspects)
+    asked_for: set[str] = set()
+    if suspects:  # what else the user has named is likelier to matter to the repro than what came with it
+        asked_for = top_level(_resolved_set(probe, end, end.python)).difference(end.added)
+    needed_moves = smallest_change(moves_by_name, flips, suspects, asked_for)
     needed = frozenset[str]().union(*needed_moves)
     # Stored runs only led here. This call must see that the change is enough, and that its parts are not.
     for names in tried:

@@ -182,7 +182,10 @@ def _find_release(
     """Yield the result with each step of the search, then with the culprits, the newest release, and a tested pin."""
     plan = session.planner.plan(question.matrix, probe.repro)
     probe = comparing(probe, session.planner, plan)
-    for searched in investigate(probe, plan, question.effort):
+    effort = question.effort
+    if effort == "audit":
+        effort = "lean"
+    for searched in investigate(probe, plan, effort):
         result = dataclasses.replace(result, pinned=PinResult(searched))
         yield result
 

@@ -6,6 +6,7 @@ so one release can never run another's code, and neighbouring releases share wha
 
 import contextlib
 import hashlib
+import math
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -15,10 +16,12 @@ from vbisect.model.fingerprint import fingerprint
 from vbisect.model.interpreter import Interpreter
 from vbisect.system.cache import Cache
 from vbisect.system.processes import Processes
+from vbisect.system.threads import cores, parallel
 from vbisect.system.variables import tool_variables
 
 # `xmlrpc` goes last, which shows that the rest is done.
 _NOT_WORTH_COMPILING = ("site-packages", "test", "idlelib", "lib2to3", "turtledemo", "xmlrpc")
+_SOURCES_PER_PROCESS = 40  # fewer are not worth the start of another
 
 
 def link_in(store: Path, tree: str, modules: Iterable[str], manifest: Manifest) -> list[str]:
@@ -86,13 +89,17 @@ def uncompiled(paths: Collection[str], manifest: Manifest) -> list[str]:
 
 def compile_sources(sources: Sequence[Path], python: Interpreter, processes: Processes, cache: Cache) -> None:
     """Write the bytecode of source files, or of all in a folder, beside them."""
-    if not sources:
-        return
-    with cache.scratch() as scratch:
-        (scratch / "list").write_bytes(b"\n".join(map(os.fsencode, sources)))
-        # With no `site`, none of the packages' code runs.
-        command = [python.path, "-E", "-S", "-m", "compileall", "-q", "-i", "list"]
-        processes.run(command, env=tool_variables(), cwd=scratch)
+
+    def compile_share(share: Sequence[Path]) -> None:
+        """Compile some of the sources in one process."""
+        with cache.scratch() as scratch:
+            (scratch / "list").write_bytes(b"\n".join(map(os.fsencode, share)))
+            # With no `site`, none of the packages' code runs.
+            command = [python.path, "-E", "-S", "-m", "compileall", "-q", "-i", "list"]
+            processes.run(command, env=tool_variables(), cwd=scratch)
+
+    count = min(cores(), math.ceil(len(sources) / _SOURCES_PER_PROCESS))
+    parallel(compile_share, [sources[first::count] for first in range(count)])
 
 
 def compile_library(python: Interpreter, processes: Processes, cache: Cache) -> None:
@@ -104,7 +111,8 @@ def compile_library(python: Interpreter, processes: Processes, cache: Cache) -> 
         with cache.lock(f"library-{fingerprint(python.path)}"):
             if not (package / "__pycache__").exists():
                 entries = [entry for entry in sorted(library.iterdir()) if entry.name not in _NOT_WORTH_COMPILING]
-                compile_sources([*entries, package], python, processes, cache)
+                compile_sources(entries, python, processes, cache)
+                compile_sources([package], python, processes, cache)
 
 
 def _stored_name(tree: str, path: str) -> str:

@@ -16,7 +16,7 @@ from vbisect.judges.observation import Judge, Observation
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared, Release
-from vbisect.model.repro import Repro
+from vbisect.model.repro import Repro, Run
 from vbisect.model.request import Request
 from vbisect.system.threads import parallel
 
@@ -76,6 +76,17 @@ class Probe:
     def with_judge(self, judge: Judge, **changes: object) -> Probe:
         """Return a probe with another judge, and with these fields of the repro changed."""
         return dataclasses.replace(self, judge=judge, repro=replace(self.repro, **changes))
+
+    def wanting_any_failure(self) -> Probe:
+        """Return a probe for which every failure is the wanted one, whatever `match` says."""
+
+        def judge(environment: Environment, runs: tuple[Run, ...]) -> Observation:
+            """Return this probe's observation, with its failure marked as wanted."""
+            observation = self.judge(environment, runs)
+            is_wanted = any(outcome.failed for outcome in observation.outcomes)
+            return dataclasses.replace(observation, is_wanted_failure=is_wanted)
+
+        return dataclasses.replace(self, judge=judge)
 
     def excusing(self, tests: Iterable[str]) -> Probe:
         """Return a probe under which pytest takes a failure of these node ids, and of no others, for a skip."""

@@ -7,7 +7,8 @@ from typing import Literal
 from vbisect.errors import InputError
 from vbisect.model.environment import BackendName
 
-Effort = Literal["quick", "audit", "all"]
+# "lean" is an audit of axes that reach the newest release. It takes a failure that lasts until then to have no gaps.
+Effort = Literal["quick", "lean", "audit", "all"]
 
 
 @dataclass(frozen=True, slots=True)

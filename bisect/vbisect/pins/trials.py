@@ -75,6 +75,7 @@ class PinTester:
     pythons: list[Interpreter] = field(init=False)  # those on which the search saw a pass, or else all
 
     def __post_init__(self) -> None:
+        self.probe = self.probe.wanting_any_failure()  # a pin has to keep out other failures too
         self.pythons = [python for python in self.plan.interpreters if self._passes_on(python)]
         if not self.pythons:
             self.pythons = self.plan.interpreters

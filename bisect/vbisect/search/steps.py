@@ -122,7 +122,22 @@ def _audit_if_due(
     # Nothing records why a cell ran, so all but the corners, and a few for each edge, are put down to the audit.
     spent = len(observed.keys() - boxes.corners) - _RUNS_PER_EDGE * len(edges)
     is_puzzled = PASS not in observed.values() or not is_reproduced
-    return audit(labelled_grid, believed, observed, AUDIT_LIMIT - spent, is_puzzled=is_puzzled)
+    checks = audit(labelled_grid, believed, observed, AUDIT_LIMIT - spent, is_puzzled=is_puzzled)
+    if effort == "lean" and not is_puzzled:
+        # Failing cells are checked for a backported fix, which the newest release would have too.
+        wanted = [cell for cell in checks.wanted if not _fails_from_there_on(labelled_grid, believed, cell)]
+        return checks._replace(wanted=wanted)
+    return checks
+
+
+def _fails_from_there_on(labelled_grid: LabelledGrid, regions: dict[Outcome, Mask], cell: Cell) -> bool:
+    """Return whether a cell and all that are newer on any axis are believed to fail in one way."""
+    grid = labelled_grid.grid
+    newest = tuple(length - 1 for length in grid.shape)
+    later = grid.box(cell, newest) & labelled_grid.runnable
+    if not grid.has(later, newest):
+        return False
+    return any(outcome.failed and not later & ~mask for outcome, mask in regions.items())
 
 
 def _first_unrun(labelled_grid: LabelledGrid, observed: Observed, count: int) -> list[Cell]:

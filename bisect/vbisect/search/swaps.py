@@ -34,12 +34,15 @@ def moves(changed: Iterable[str], start: ResolvedSet, end: ResolvedSet) -> dict[
 
 
 def smallest_change(
-    moves_by_name: Mapping[str, Names], flips: Callable[[Names], bool], suspects: Iterable[str] = ()
+    moves_by_name: Mapping[str, Names],
+    flips: Callable[[Names], bool],
+    suspects: Iterable[str] = (),
+    next_suspects: Iterable[str] = (),
 ) -> list[Names]:
     """Return the moves that flip the outcome together, each of them needed. Moving everything is known to flip it.
 
     `flips` tries out a change of some packages. One culprit among n changes costs log2(n) + 1 such trials, and a right
-    suspect costs one.
+    suspect costs one. The `next_suspects` are tried with the suspects, if those are not enough.
     """
     results = {frozenset(moves_by_name): True}
 
@@ -51,11 +54,14 @@ def smallest_change(
 
     # Small moves first, so that a package is blamed only if what it drags along is not enough.
     candidates = sorted(set(moves_by_name.values()), key=lambda move: (len(move), sorted(move)))
-    suspected: Names = frozenset()
-    for name in suspects:
-        suspected |= moves_by_name.get(name, frozenset())
-    if suspected and is_enough(suspected):
-        candidates = [move for move in candidates if move <= suspected]
+    suspected = _moves_of(suspects, moves_by_name)
+    widened = suspected | _moves_of(next_suspects, moves_by_name)
+    for names in (suspected, widened):
+        within = [move for move in candidates if move <= names]
+        is_worth_a_trial = names == suspected or 2 * len(within) <= len(candidates)
+        if names and is_worth_a_trial and is_enough(names):
+            candidates = within
+            break
 
     needed_moves = []
     changed: Names = frozenset()
@@ -72,6 +78,22 @@ def smallest_change(
 def movers(move: Names, moves_by_name: Mapping[str, Names]) -> list[str]:
     """Return the packages that make a move, as opposed to those that it drags along."""
     return sorted(name for name in move if moves_by_name[name] == move)
+
+
+def top_level(resolved: ResolvedSet) -> set[str]:
+    """Return the packages that no other one requires. They are there because the user asked for them."""
+    names = set(resolved.versions)
+    for requirements in resolved.requires.values():
+        names.difference_update(requirement.name for requirement in requirements)
+    return names
+
+
+def _moves_of(names: Iterable[str], moves_by_name: Mapping[str, Names]) -> Names:
+    """Return those of the packages that change, with all that they drag along."""
+    moved: Names = frozenset()
+    for name in names:
+        moved |= moves_by_name.get(name, frozenset())
+    return moved
 
 
 def _last_needed(candidates: Sequence[Names], changed: Names, is_enough: Callable[[Names], bool]) -> int:

@@ -16,6 +16,7 @@ from vbisect.model.interpreter import Interpreter
 from vbisect.model.python_request import PythonRequest
 from vbisect.system.cache import READY, Cache
 from vbisect.system.processes import Processes
+from vbisect.system.threads import cores, parallel
 from vbisect.system.uv import Uv
 from vbisect.system.variables import tool_variables
 
@@ -129,11 +130,9 @@ class Interpreters:
                 os.utime(marker.parent)  # as used, for eviction
             yield str(marker.parent / _EXECUTABLE)
 
-    def _describe_all(self, paths: Iterable[str]) -> Iterator[Interpreter]:
-        """Yield the Python at each of the paths that has one."""
-        for path in paths:
-            if python := self._describe(path):
-                yield python
+    def _describe_all(self, paths: Iterable[str]) -> list[Interpreter]:
+        """Return the Python at each of the paths that has one."""
+        return [python for python in parallel(self._describe, paths, cores()) if python]
 
     def _describe(self, path: str) -> Interpreter | None:
         """Return what the program at a path says of itself, or None if it is no Python. The answer is cached."""
