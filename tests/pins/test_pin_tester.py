@@ -2,6 +2,7 @@
 
 from tests.support.fake_probe import PYTHON, World
 from vbisect.bisection.matrix_search import search_plan
+from vbisect.judges.exit_status import ExitStatus
 from vbisect.model.findings import Trial
 from vbisect.model.matrix import Needs, PackageAxis
 from vbisect.pins.outdated import outdated_limits
@@ -33,6 +34,16 @@ def test_a_newest_release_that_fails_gets_a_cap():
 
     assert list(tester.tighten(())) == [("lib<5",)]
     assert [failure.packages for failure in tester.failures] == [{"lib": "6"}]
+
+
+def test_a_failure_that_match_turns_away_is_bisected_all_the_same():
+    errors = {"4": "error: another", "5": "error: another", "6": "error: another"}
+    world = World(RELEASES, lambda versions: errors.get(versions["lib"], ""))
+    probe = world.probe.with_judge(ExitStatus(world.probe.repro, "the bug"))
+    plan = world.plan([PackageAxis("lib", ("<=1",))])
+    *_, searched = search_plan(probe, plan, "all")
+
+    assert list(PinTester(probe, plan, searched.search, Needs(), {PYTHON: ()}).tighten(())) == [("lib<4",)]
 
 
 def test_a_failure_from_before_the_matrix_gets_a_floor_at_its_start():

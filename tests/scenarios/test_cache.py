@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.project import finish, wait_until
+from vbisect.system.cache import Cache
 
 
 @pytest.fixture
@@ -24,25 +25,41 @@ def built(project, version):
 def test_the_least_recently_used_goes_first_and_results_stay(project, heavy):
     project.run()
     built(project, "1.0")
-    assert (info(project)["environments"], project.vbisect("cache", "dir").stdout.strip()) == ("3", str(project.cache))
+    assert (info(project)["packages"], project.vbisect("cache", "dir").stdout.strip()) == ("3", str(project.cache))
 
-    project.vbisect("cache", "prune", "--cache-size", "3M")
+    project.vbisect("cache", "prune", "--wait", "--cache-size", "3M")
 
-    assert info(project)["environments"] == "1" and int(info(project)["size"].split()[0]) <= 3
+    assert info(project)["packages"] == "1" and int(info(project)["size"].split()[0]) <= 3
     assert (built(project, "1.0"), built(project, "2.0")) == (0, 1)
     assert project.run().report["stats"]["reused"] >= 3
 
 
 def test_the_cap_holds_after_a_run(project, heavy):
     assert project.run(env={"VBISECT_CACHE_SIZE": "3M"}).picture == "..."
-    assert info(project)["environments"] == "1"
+    wait_until(lambda: info(project)["packages"] == "1")
 
 
-def test_the_answer_does_not_wait_for_the_trimming(project, heavy):
-    project.run("--cache-size", "3M", "-o", "report.txt")
+def test_nobody_waits_for_the_trimming(project, heavy):
+    project.run()
 
-    (counted,) = project.cache.glob("*/facts/usage")
-    assert (project.folder / "report.txt").stat().st_mtime_ns < counted.stat().st_mtime_ns
+    with Cache(project.cache).lock("prune"):  # which holds the trimming up
+        result = project.vbisect("cache", "prune", "--cache-size", "3M")
+        assert (result.code, info(project)["packages"]) == (0, "3")
+        assert "in the background" in result.stdout
+
+    wait_until(lambda: info(project)["packages"] == "1")
+
+
+def test_what_earlier_releases_and_killed_searches_left_is_pruned(project, heavy):
+    project.run()
+    environments = Cache(project.cache).environments
+    standing = sorted(environments.iterdir())
+    (environments / "0123abcd/lib").mkdir(parents=True)
+    (environments / "0123abcd.ready").touch()
+
+    project.vbisect("cache", "prune", "--wait")
+
+    assert (sorted(environments.iterdir()), info(project)["packages"]) == (standing, "3")
 
 
 def test_an_environment_in_use_is_never_removed(project, heavy):
@@ -57,7 +74,7 @@ def test_an_environment_in_use_is_never_removed(project, heavy):
     process = project.start("run", "matrix.toml", "repro.py", "--format", "json")
     wait_until(started.exists)
 
-    assert project.vbisect("cache", "prune", "--cache-size", "0").code == 0
+    assert project.vbisect("cache", "prune", "--wait", "--cache-size", "0").code == 0
     assert project.vbisect("cache", "clean").code == 4
     go.touch()
 
@@ -72,6 +89,6 @@ def test_clean_removes_only_what_vbisect_made(index, project):
     before = sorted(project.folder.rglob("*"))
     project.run("--cache-dir", ".")
 
-    assert project.vbisect("cache", "clean", "--cache-dir", ".").code == 0
+    assert project.vbisect("cache", "clean", "--wait", "--cache-dir", ".").code == 0
 
     assert sorted(project.folder.rglob("*")) == before

@@ -51,30 +51,6 @@ def test_a_checkout_is_never_tested_in_place_of_its_releases(index, project):
     assert "rename it" in project.vbisect("run", "matrix.toml", "lib.py").stderr
 
 
-def test_a_repro_that_writes_into_site_packages_spoils_no_other_cell(index, project):
-    index.series("shared", ".")
-    project.set_up(settings="with = ['shared']", repro="""
-        import os, shared
-        assert not hasattr(shared, "SPOILT")
-        open(shared.__file__, "a").write("SPOILT = True")
-        open(shared.__file__ + ".new", "x")
-    """)  # fmt: skip
-
-    assert project.run("--repeat", "2").picture == ".."
-    project.write(
-        "repro.py", "import shared; assert not hasattr(shared, 'SPOILT'); open(shared.__file__ + '.new', 'x')"
-    )
-    assert project.run("--repeat", "2").picture == ".."
-
-
-def test_a_release_never_runs_anothers_bytecode(index, project):
-    for number in (1, 2, 3):
-        index.publish("same-size", f"{number}.0", f"assert {number} != 2")
-    project.set_up("same-size = '*'\nlib = '*'", repro="import same_size, lib")
-
-    assert project.run("--all", "-j1").picture == "..FF.."
-
-
 def test_settings_of_the_shell_and_of_parent_folders_change_nothing(project):
     override = project.write("../override.txt", "lib==1.0")
     project.write("../pyproject.toml", """

@@ -76,7 +76,7 @@ def test_the_findings_are_those_of_a_local_run_though_a_worker_is_killed(index, 
     remote = finish(process)
 
     assert not repro.is_running()
-    assert not list(project.cache.rglob("*.ready")) and not list((tmp_path / "foreign").rglob("*.ready"))
+    assert not list(project.cache.rglob("pyvenv.cfg")) and not list((tmp_path / "foreign").rglob("pyvenv.cfg"))
     assert all(list((tmp_path / name).rglob("pyvenv.cfg")) for name in ("one", "two"))
     assert "1 workers are left out" in remote.report["warnings"][0]
     assert project.run("--cluster", address).report["stats"]["reused"] > 0

@@ -9,30 +9,8 @@ import threading
 import pytest
 
 from tests.support.project import finish, missing, wait_until
+from tests.support.systems import CONFINING, OVERLAYS, SYSTEMS, on
 from vbisect.execution.runs.snapshot import WHOLE
-
-# Each starts vbisect on a system that lacks something.
-WITHOUT_PRIVILEGES = ("unshare", "--user", "--map-user=1234", "--map-group=1234")
-NO_OVERLAY = "import vbisect.execution.runs.isolation as isolation; isolation.Isolation._can_mount = lambda *_: False"
-NOTHING = f"{NO_OVERLAY}; isolation.refusing_writes = lambda _: None"
-
-
-def patched(code):
-    return sys.executable, "-c", f"{code}; from vbisect.cli.main import main; raise SystemExit(main())"
-
-
-SYSTEMS = {
-    "overlay": (sys.executable, "-m", "vbisect"),
-    "user namespace": (*WITHOUT_PRIVILEGES, sys.executable, "-m", "vbisect"),
-    "landlock": patched(NO_OVERLAY),
-    "nothing": patched(NOTHING),
-}
-OVERLAYS = ["overlay", "user namespace"]
-CONFINING = [*OVERLAYS, "landlock"]
-
-
-def on(names):
-    return pytest.mark.parametrize("system", [SYSTEMS[name] for name in names], ids=names)
 
 
 @pytest.fixture(autouse=True)

@@ -145,3 +145,23 @@ def test_a_change_shows_as_soon_as_two_neighbours_differ():
     signs = first_signs(Grid((3, 3)), observed, frozenset([other]))
 
     assert [(edge.before, edge.after) for edge in signs] == [((1, 1), (1, 2))]
+
+
+def test_a_lean_audit_looks_for_backported_fixes_only_if_the_newest_release_has_one():
+    labels = [f"{major}.{minor}.{patch}" for major in (1, 2) for minor in range(3) for patch in range(4)]
+    labelled_grid = LabelledGrid({"lib": labels})
+    bug = Outcome("fail", "A")
+
+    def search(is_failing, effort):
+        return replay(labelled_grid, lambda cell: bug if is_failing(labels[cell[0]]) else PASS, Strategy(effort))
+
+    def lasting(label):
+        return label >= "1.0.2"
+
+    def backported(label):
+        return "1.0.2" <= label < "2.2.0" and label != "1.1.3"
+
+    assert len(search(lasting, "lean").evidence) < len(search(lasting, "audit").evidence) - 5
+    assert pairs(search(lasting, "lean")) == [((1,), (2,))]
+    assert pairs(search(backported, "lean")) == pairs(search(backported, "audit"))
+    assert ((6,), (7,)) in pairs(search(backported, "lean"))

@@ -41,6 +41,24 @@ def test_changes_that_are_needed_together_are_all_found(needed, suspect):
     assert set().union(*needed_moves) == needed
 
 
+@given(st.sets(st.sampled_from(sorted(HUNDRED)), min_size=1, max_size=3), st.sets(st.sampled_from(sorted(HUNDRED))))
+def test_the_next_suspects_never_change_the_answer(needed, next_suspects):
+    needed_moves = smallest_change(HUNDRED, lambda names: needed <= names, ["p00"], next_suspects)
+
+    assert set().union(*needed_moves) == needed
+
+
+def test_a_suspect_and_a_next_suspect_that_are_needed_together_take_three_trials():
+    trials = []
+
+    def flips(names):
+        trials.append(names)
+        return {"p10", "p70"} <= names
+
+    assert set().union(*smallest_change(HUNDRED, flips, ["p10"], ["p70"])) == {"p10", "p70"}
+    assert len(trials) == 3
+
+
 def test_packages_that_pin_each_other_move_as_one():
     start = side(app="1 core==1", core="1", other="1")
     end = side(app="2 core==2", core="2", other="2")

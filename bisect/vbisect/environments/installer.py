@@ -54,15 +54,14 @@ class Installer:
                 return Path(wheel.path)
         return self._builder.wheel(name, environment.packages[name], environment.python)
 
-    def install(self, environment: Environment, name: str, venv: StandingVenv, tree: Path) -> Contents | Hole:
+    def install(
+        self, environment: Environment, name: str, wheel: Path, venv: StandingVenv, tree: Path
+    ) -> Contents | Hole:
         """Install a package of the environment in an empty one, and move its files to the new folder `tree`.
 
         Return what they are, or why that cannot be done. uv trusts its cache, from which a cleaner may have taken
         files. So what looks damaged is fetched again.
         """
-        wheel = self.wheel(environment, name)
-        if isinstance(wheel, Hole):
-            return wheel
         try:
             first = self._attempt(environment, name, wheel, venv, tree)
             if isinstance(first, _Installed) and self._is_sound(first):

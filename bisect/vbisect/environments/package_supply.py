@@ -21,6 +21,8 @@ from vbisect.system.cache import Cache, remove_tree
 from vbisect.system.threads import FILE_BY_FILE, cores, parallel
 from vbisect.system.uv import uv_version
 
+_TINY_WHEEL = 50_000  # bytes
+
 
 class PackageSupply:
     """Provides a copy of each package of an environment, and takes it back."""
@@ -33,6 +35,7 @@ class PackageSupply:
         self._store = PackageStore(cache)
         self._uv_version = uv_version()
         self._install_slots = threading.Semaphore(cores())
+        self._tiny_install = threading.Lock()
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)  # by the wheel's key
         self._holes: dict[str, Hole] = {}  # likewise
         self._unclaimed: set[str] = set()  # the keys of wheels that were installed for the first time
@@ -143,8 +146,11 @@ class PackageSupply:
         self, environment: Environment, name: str, key: str, folder: Path, own_venv: StandingVenv | None
     ) -> PackageCopy | Hole:
         """Return a new copy of a package in `folder`, or why there is none. `own_venv` is where it will run."""
-        with self._venv_to_install_in(environment, own_venv) as venv:
-            contents = self._installer.install(environment, name, venv, tree_in(folder))
+        wheel = self._installer.wheel(environment, name)
+        if isinstance(wheel, Hole):
+            return wheel
+        with self._venv_to_install_in(environment, wheel, own_venv) as venv:
+            contents = self._installer.install(environment, name, wheel, venv, tree_in(folder))
         if isinstance(contents, Hole):
             remove_tree(folder)
             return contents
@@ -156,15 +162,20 @@ class PackageSupply:
         return copy
 
     @contextlib.contextmanager
-    def _venv_to_install_in(self, environment: Environment, own_venv: StandingVenv | None) -> Iterator[StandingVenv]:
+    def _venv_to_install_in(
+        self, environment: Environment, wheel: Path, own_venv: StandingVenv | None
+    ) -> Iterator[StandingVenv]:
         """Yield an empty environment for the installer."""
         if own_venv and not self._backends[environment.backend].is_relocatable:
             yield own_venv
             return
         # uv questions the interpreter of every environment that is new to it, which takes longer than a small
-        # install. So a few are kept for installing alone.
-        with self._install_slots, self._venvs.acquire(environment, "install") as venv:
-            yield venv
+        # install. So a few are kept for installing alone, and tiny wheels wait for each other rather than need more.
+        with contextlib.ExitStack() as exits:
+            if wheel.stat().st_size < _TINY_WHEEL:
+                exits.enter_context(self._tiny_install)
+            exits.enter_context(self._install_slots)
+            yield exits.enter_context(self._venvs.acquire(environment, "install"))
 
     def _add_bytecode(self, environment: Environment, copy: PackageCopy) -> None:
         """Link in the bytecode that other runs have compiled. The later this is done, the more there is."""

@@ -62,7 +62,9 @@ class UvBackend:
         result = self._uv("venv", "--no-project", "--relocatable", "--python", python.path, root, overrides=no_store)
         if result.status:
             raise uv_errors.fault(result.output, f"make an environment for Python {python.version}")
-        (root / ".lock").touch()  # or the first install would make it, and it would pass for a file of that package
+        # Otherwise each install would make this, and it would pass for a file of that package.
+        (root / ".lock").touch()
+        (root / ".lock").chmod(0o666)
 
     def install(self, environment: Environment, name: str, wheel: Path, root: Path) -> Finished:
         """Install a package of the environment, alone, in the one at `root`. Return how uv ended."""

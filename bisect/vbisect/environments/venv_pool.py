@@ -27,6 +27,7 @@ class VenvLease:
     root: Path
     packages: dict[str, PackageCopy]  # by name
     built: bool  # some wheel had to be installed for it
+    is_private: bool  # it shares no file with any other
     is_exposed: bool = True  # its holder clears this if nothing can write to its real files, which spares a check
     uppers: list[Path] = field(default_factory=list)  # what its runs wrote to overlays on it
     modified: bool = False  # whether its files were changed; known once the lease has ended
@@ -85,11 +86,11 @@ class VenvPool:
                 moves += move_in(copy.tree, str(root))
 
             packages = {copy.contents.name: copy for copy in copies}
-            lease = VenvLease(root, packages, built=self._supply.claim_installs(environment))
+            lease = VenvLease(root, packages, built=self._supply.claim_installs(environment), is_private=is_private)
             yield lease
 
             move_back(moves)
-            self._put_away(environment, venv, lease, is_private=is_private)
+            self._put_away(environment, venv, lease)
 
     def _take_packages(
         self, environment: Environment, venv: StandingVenv, *, is_private: bool
@@ -117,38 +118,40 @@ class VenvPool:
             return venv.folder / environment.packages_key[:8]
         return venv.root
 
-    def _put_away(self, environment: Environment, venv: StandingVenv, lease: VenvLease, *, is_private: bool) -> None:
+    def _put_away(self, environment: Environment, venv: StandingVenv, lease: VenvLease) -> None:
         """Give back the packages that are unchanged, discard the others, and note in the lease what the run did."""
-        new_files: dict[str, str] = {}
         with FILE_BY_FILE:
-            for upper in lease.uppers:
-                new_files |= tidying.bytecode_in(upper)
-            trees = {}
-            for name, copy in lease.packages.items():
-                if lease.is_exposed or not self._supply.is_known_to_be_sound(copy):
-                    trees[name] = tidying.examine(copy.tree, copy.manifest)
-                elif new_files:
-                    trees[name] = tidying.untouched(copy.tree, copy.manifest)
-            empty_tree = tidying.examine(str(venv.root), venv.manifest)
-            all_trees = [empty_tree, *trees.values()]
-            altered = [name for name, tree in trees.items() if tree.changes.altered]
-            lease.modified = bool(altered or empty_tree.changes.altered)
-
-            if not lease.modified:  # or else it may come from a source that the run wrote
-                tidying.keep_bytecode(new_files | tidying.added_files(all_trees), all_trees)
-            lease.compiled = any(tree.compiled for tree in trees.values())
-            for tree in all_trees:
-                if not tree.changes.altered:
-                    tidying.remove_additions(tree)
-            for name, tree in trees.items():
-                if tree.compiled:
-                    self._supply.save_bytecode(environment, lease.packages[name], tree.compiled, is_private=is_private)
-
+            trees = self._tidy(venv, lease)
         for name, copy in lease.packages.items():
-            if name in altered:
-                self._supply.discard(copy, is_private=is_private)
-            else:
-                self._supply.note_as_sound(copy)
-                self._supply.give_back(copy)
+            tree = trees.get(name)
+            if tree and tree.changes.altered:
+                self._supply.discard(copy, is_private=lease.is_private)
+                continue
+            if tree and tree.compiled:
+                lease.compiled = True
+                self._supply.save_bytecode(environment, copy, tree.compiled, is_private=lease.is_private)
+            self._supply.note_as_sound(copy)
+            self._supply.give_back(copy)
         for upper in lease.uppers:
             remove_tree(upper)
+
+    def _tidy(self, venv: StandingVenv, lease: VenvLease) -> dict[str, tidying.Tree]:
+        """Keep a run's bytecode and remove its other additions. Return the packages that needed a look, by name."""
+        overlaid_bytecode: dict[str, str] = {}
+        for upper in lease.uppers:
+            overlaid_bytecode |= tidying.bytecode_in(upper)
+        trees = {}
+        for name, copy in lease.packages.items():
+            if lease.is_exposed or not self._supply.is_known_to_be_sound(copy):
+                trees[name] = tidying.examine(copy.tree, copy.manifest)
+            elif overlaid_bytecode:
+                trees[name] = tidying.untouched(copy.tree, copy.manifest)
+        all_trees = [tidying.examine(str(venv.root), venv.manifest), *trees.values()]
+
+        lease.modified = any(tree.changes.altered for tree in all_trees)
+        if not lease.modified:  # or else it may come from a source that the run wrote
+            tidying.keep_bytecode(overlaid_bytecode | tidying.added_files(all_trees), all_trees)
+        for tree in all_trees:
+            if not tree.changes.altered:
+                tidying.remove_additions(tree)
+        return trees

@@ -45,7 +45,7 @@ print(json.dumps([version, sys.version, abi, {
     sysconfig.get_platform(), sys.maxsize > 2 ** 32]))
 """
 # As in `bin/python3.12`, `versions/3.12.1/bin/python` and `cpython-3.12.1-linux/bin/python`.
-_SERIES_IN_PATH = re.compile(r"python(\d\.\d+)(?:\.exe)?$|(?:versions[/\\]|cpython-)(\d\.\d+)")
+_SERIES_IN_PATH = re.compile(r"(?:python|pypy)(\d\.\d+)(?:\.exe)?$|(?:versions[/\\]|cpython-)(\d\.\d+)")
 # As in `python3.12`, `python3.13t.exe`, `pypy` and `pypy3.10`.
 _PROGRAM_NAME = re.compile(r"(python\d\.\d+t?|pypy(\d(\.\d+)?)?)(\.exe)?")
 _OLDEST_PYPY = (3, 8)  # older ones lay out their environments in another way

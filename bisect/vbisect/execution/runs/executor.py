@@ -71,8 +71,9 @@ class Executor:
         """Return a run of the repro, or why the environment cannot be had."""
         attempts = 0
         built = 0
-        is_private = repro.key in self._writers
+        is_private = False
         while True:
+            is_private = is_private or self._needs_private_files(repro)
             checkouts = set(self._checkouts)
             with self._acquire(environment, repro, is_private) as lease:
                 if isinstance(lease, Hole):
@@ -94,11 +95,15 @@ class Executor:
 
     def native_frames(self, environment: Environment, repro: Repro) -> tuple[str, ...]:
         """Return the native frames of a crash, from a run under gdb."""
-        with self._acquire(environment, repro, repro.key in self._writers) as lease:
+        with self._acquire(environment, repro, self._needs_private_files(repro)) as lease:
             if isinstance(lease, Hole):
                 return ()
             with self._launch(environment, repro, lease) as launch:
                 return native_frames(repro, launch, self._processes)
+
+    def _needs_private_files(self, repro: Repro) -> bool:
+        """Return whether the repro must be able to write to the real files of its environment."""
+        return repro.key in self._writers or self._isolation.uses_copies(repro)
 
     @contextlib.contextmanager
     def _acquire(self, environment: Environment, repro: Repro, is_private: bool) -> Iterator[VenvLease | Hole]:
@@ -115,7 +120,7 @@ class Executor:
     def _launch(self, environment: Environment, repro: Repro, lease: VenvLease) -> Iterator[Launch]:
         """Yield the launch of one run, in a workspace that lasts as long as the block."""
         roots = import_roots(repro) | self._checkouts
-        with self._isolation.workspace(repro, lease.root, environment.tree) as workspace:
+        with self._isolation.workspace(repro, lease.root, environment.tree, is_private=lease.is_private) as workspace:
             yield prepare(repro, lease, environment, workspace, roots, self._cache.root)
             if workspace.cell_upper:
                 lease.keep_writes(workspace.cell_upper)

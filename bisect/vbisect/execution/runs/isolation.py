@@ -72,9 +72,19 @@ class Isolation:
         """From now on, give this repro's runs a copy of its folder: it does something that an overlay cannot."""
         self._copied_folders.add(repro.folder)
 
+    def uses_copies(self, repro: Repro) -> bool:
+        """Return whether a run in this repro's folder has done something that an overlay cannot."""
+        return repro.folder in self._copied_folders
+
     @contextlib.contextmanager
-    def workspace(self, repro: Repro, cell: Path, tree: str) -> Iterator[Workspace]:
-        """Yield a workspace for one run in the environment at `cell`. `tree` is a built commit to run in, if any."""
+    def workspace(self, repro: Repro, cell: Path, tree: str, *, is_private: bool) -> Iterator[Workspace]:
+        """Yield a workspace for one run in the environment at `cell`. `tree` is a built commit to run in, if any.
+
+        The run may really write to a private environment.
+        """
+        covered_cell = None
+        if not is_private:
+            covered_cell = cell
         # In the system's folder, because the path of a Unix socket made in there must be short.
         with (
             tempfile.TemporaryDirectory(prefix="vb", ignore_cleanup_errors=True) as made,
@@ -83,17 +93,17 @@ class Isolation:
             temporary = os.path.realpath(made)  # as the repro will spell it; on macOS, /var is a link
             (scratch / "run").mkdir()
             real = (str(cell), str(scratch / "run"), *repro.writable)
-            may_stay = not (repro.sandbox or repro.is_isolated or tree or repro.folder in self._copied_folders)
+            may_stay = not (repro.sandbox or repro.is_isolated or tree or self.uses_copies(repro))
             if may_stay and self._folders_to_overlay(repro.folder, holds_folder=True):
-                yield self._in_place(repro, cell, temporary, scratch, real)
+                yield self._in_place(repro, covered_cell, temporary, scratch, real)
                 return
             with self.copy(repro) as working_copy:
                 if tree:
                     lay_tree_over(working_copy, tree, repro)
-                yield self._around_a_copy(repro, cell, working_copy, temporary, scratch, real)
+                yield self._around_a_copy(repro, covered_cell, working_copy, temporary, scratch, real)
 
     def protects_cells(self, repro: Repro) -> bool:
-        """Return whether no run on this system can write to the files of its environment, in the sandbox or not."""
+        """Return whether no run on this system can write to the files that environments share."""
         return bool(self._folders_to_overlay(repro.folder, holds_folder=False))
 
     def copy(self, repro: Repro) -> contextlib.AbstractContextManager[WorkingCopy]:
@@ -116,7 +126,9 @@ class Isolation:
                 self._copies[key] = WorkingCopyPool(snapshot, self._cache)
             return self._copies[key].acquire()
 
-    def _in_place(self, repro: Repro, cell: Path, temporary: str, scratch: Path, real: tuple[str, ...]) -> Workspace:
+    def _in_place(
+        self, repro: Repro, cell: Path | None, temporary: str, scratch: Path, real: tuple[str, ...]
+    ) -> Workspace:
         """Return the workspace of a run in the user's folder itself, under overlays."""
         folders = self._folders_to_overlay(repro.folder, holds_folder=True)
         overlays = Overlays(folders, cell, scratch)
@@ -128,7 +140,13 @@ class Isolation:
         )
 
     def _around_a_copy(
-        self, repro: Repro, cell: Path, working_copy: WorkingCopy, temporary: str, scratch: Path, real: tuple[str, ...]
+        self,
+        repro: Repro,
+        cell: Path | None,
+        working_copy: WorkingCopy,
+        temporary: str,
+        scratch: Path,
+        real: tuple[str, ...],
     ) -> Workspace:
         """Return the workspace of a run in a copy, with all else overlaid or else read-only."""
         if working_copy.snapshot.is_whole:
@@ -182,8 +200,9 @@ class Isolation:
     def _can_mount(self, folders: Sequence[str], needed: Sequence[str]) -> bool:
         """Return whether a trial command starts with overlays on the folders, which hold the needed paths."""
         with self._cache.scratch() as scratch:
-            (scratch / "cell").mkdir()
-            confinement = Overlays(folders, scratch / "cell", scratch).confinement((), needed)
+            cell = scratch / "cell"
+            cell.mkdir()
+            confinement = Overlays(folders, cell, scratch).confinement([str(cell)], needed)
             try:
                 self._processes.run(["/bin/sh", "-c", ":"], env={}, cwd=Path("/"), confinement=confinement)
             except NotConfined:

@@ -18,12 +18,15 @@ from vbisect.system.confinement.overlay import is_below
 class Overlays:
     """The upper folders of one run, which get all that it writes. Nothing here writes to a real file."""
 
-    def __init__(self, folders: Sequence[str], cell: Path, home: Path) -> None:
-        """`cell` is the run's environment. It has an overlay of its own, so that no `writable` path lays it open."""
+    def __init__(self, folders: Sequence[str], cell: Path | None, home: Path) -> None:
+        """A `cell` is an environment to cover. It has an overlay of its own, which no `writable` path lays open."""
         self._uppers = {folder: str(home / f"upper-{number}") for number, folder in enumerate(folders)}
-        self._cell = str(cell)
-        self.cell_upper = home / "upper-cell"
-        for folder, upper in (*self._uppers.items(), (self._cell, str(self.cell_upper))):
+        self._inner_uppers: dict[str, str] = {}
+        self.cell_upper = None
+        if cell:
+            self.cell_upper = home / "upper-cell"
+            self._inner_uppers[str(cell)] = str(self.cell_upper)
+        for folder, upper in (self._uppers | self._inner_uppers).items():
             _make_like(folder, upper)
             os.mkdir(f"{upper}-work")
 
@@ -31,8 +34,8 @@ class Overlays:
         """Return the confinement under which only the `real` paths can change. It fails unless `needed` are covered."""
         settings = {
             "overlays": [[folder, upper, f"{upper}-work"] for folder, upper in self._uppers.items()],
-            "inner": [[self._cell, str(self.cell_upper), f"{self.cell_upper}-work"]],
-            "real": list({*real, self._cell}),
+            "inner": [[folder, upper, f"{upper}-work"] for folder, upper in self._inner_uppers.items()],
+            "real": list(real),
             "needed": list(needed),
         }
         return Confinement(module=overlay.__name__, settings=settings)
