@@ -25,6 +25,10 @@ class InputError(VbisectError):
     exit_code = 2
 
 
+class RefusedArguments(InputError):
+    """pytest does not know an argument of the command, perhaps for want of a plugin."""
+
+
 class Inconclusive(VbisectError):
     """There is nothing to work with."""
 

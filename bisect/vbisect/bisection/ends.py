@@ -42,6 +42,22 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
     return Ends(good_end, bad_end, passes, (good.python, bad.python), _why_inconclusive(good_end, bad_end), hints)
 
 
+def newly_red_ends(probe: Probe, good: Environment, bad: Environment) -> Ends | None:
+    """Return the ends after one run of each, if the good one passes and some tests fail at the other; or None.
+
+    A suite is slow. Each of those tests is run again by itself, at both ends, before anything rests on it.
+    """
+    good_end = probe.observe(good)
+    if probe.repro.compare or not (good_end.outcome.passed and good_end.run and good_end.run.tests):
+        return None
+    probe.listener.phase("Running the tests on the bad side")
+    good_end = probe.confirm(good)
+    bad_end = probe.confirm(bad)
+    if bad_end.outcome.kind != "fail" or not bad_end.failed_tests or _why_inconclusive(good_end, bad_end):
+        return None
+    return Ends(good_end, bad_end, probe.passes, (good.python, bad.python), "")
+
+
 def _rerun_both(probe: Probe, good: Environment, good_runs: int, bad_end: Observation) -> int:
     """Run both ends again, at the same time, and return the passes in a row that rule the bad end's failure out."""
 

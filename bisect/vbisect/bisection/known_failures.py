@@ -5,11 +5,10 @@ from typing import NamedTuple
 from vbisect.execution.probe import Probe
 from vbisect.judges.known_failures import failure_before_testing, known_failures, missing_test_dependency
 from vbisect.judges.observation import Observation
+from vbisect.judges.tests import function_of
 from vbisect.model.environment import Environment
-from vbisect.model.repro import Run
+from vbisect.model.repro import Repro, Run
 from vbisect.search.repeats import confirming_runs
-
-SET_UP_HINT = "add what the tests need with --group, --extra or --with, or leave them out with pytest's --ignore"
 
 _MOST_ROUNDS = 6  # each flaky test that shows itself costs one
 
@@ -23,8 +22,19 @@ class SuiteBaseline(NamedTuple):
     never_ran: str = ""  # why it cannot vouch for a bound or a pin, if so
 
 
-def find_baseline(probe: Probe, good: Environment) -> SuiteBaseline:
-    """Run the good side until it passes with its failures excused, or shows no new ones, and return the baseline."""
+def set_up_hint(repro: Repro) -> str:
+    """Return what to do about tests that lack a package."""
+    hint = "add what the tests need with --group, --extra or --with"
+    if repro.is_pytest:
+        return f"{hint}, or leave them out with pytest's --ignore"
+    return f"{hint}, or give a command that leaves them out"
+
+
+def find_baseline(probe: Probe, good: Environment, *, is_thorough: bool = True) -> SuiteBaseline:
+    """Run the good side until it passes with its failures excused, or shows no new ones, and return the baseline.
+
+    If it `is_thorough`, the whole suite runs several times, so that flaky tests show too.
+    """
     first = probe.observe(good)
     if probe.repro.compare or not first.run:
         return SuiteBaseline(probe, first)
@@ -36,12 +46,24 @@ def find_baseline(probe: Probe, good: Environment) -> SuiteBaseline:
     if not results.passed:  # nothing would be left
         return SuiteBaseline(probe, first)
 
+    count = 1
+    if is_thorough:
+        count = confirming_runs(first.tally.seconds)
     runs: list[Run] = []
-    latest = probe.confirm(good, confirming_runs(first.tally.seconds))
+    latest = probe.confirm(good, count)
     for _ in range(_MOST_ROUNDS):
         if not (latest.outcome.failed and latest.failed_tests):
             break
-        runs += latest.runs
+        runs += with_second_look(probe, latest)
         probe = probe.excusing(known_failures(runs))
-        latest = probe.confirm(good, confirming_runs(first.tally.seconds))
+        latest = probe.confirm(good, count)
     return SuiteBaseline(probe, first, never_ran=failure_before_testing(runs))
+
+
+def with_second_look(probe: Probe, failing: Observation) -> tuple[Run, ...]:
+    """Return the runs of a failing suite, with enough to show the tests whose parameters differ from run to run."""
+    assert failing.environment
+    functions = {function_of(node) for node in failing.failed_tests if function_of(node) != node}
+    if not functions or len(failing.runs) > 1:
+        return failing.runs
+    return failing.runs + probe.selecting(functions).observe(failing.environment).runs

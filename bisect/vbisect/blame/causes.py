@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from vbisect.bisection.advice import keep_at
 from vbisect.bisection.ends import Ends, check_ends
+from vbisect.bisection.known_failures import with_second_look
 from vbisect.blame.narrowing import Cause, ReleaseSearch, narrow_cause
 from vbisect.execution.probe import Probe
 from vbisect.judges.known_failures import known_failures
@@ -18,7 +19,7 @@ from vbisect.judges.observation import Observation
 from vbisect.judges.signatures import normalize
 from vbisect.judges.tests import OneTest, function_of, functions_with_fresh_ids, lasting_id
 from vbisect.model.environment import Environment
-from vbisect.model.findings import Trial
+from vbisect.model.findings import Culprit, Trial
 from vbisect.model.matrix import PYTHON, Needs
 from vbisect.model.outcome import FAILURES
 from vbisect.model.request import Request
@@ -132,8 +133,12 @@ def _add_causes(
         for step in _add_causes_of_tests(probe, good, bad, analysis, releases):
             has_learned_from_tests = True
             yield step
-    if not has_learned_from_tests:
-        for cause in narrow_cause(probe, good, bad, releases):
+    if has_learned_from_tests:
+        return
+    assert good.environment and bad.environment
+    ends = check_ends(probe, good.environment, bad.environment)  # a suite may have run only once so far
+    if not ends.inconclusive:
+        for cause in narrow_cause(probe.with_passes(ends.passes), ends.good, ends.bad, releases):
             yield analysis.adding(cause)
 
 
@@ -167,14 +172,21 @@ def _add_causes_of_tests(
         unexplained = [node for node in unexplained if node not in newly_failing]
         culprits = tuple(replace(culprit, tests=broken, signature=first_bad.message) for culprit in cause.culprits)
         analysis = analysis.adding(dataclasses.replace(cause, culprits=culprits))
+        probe.listener.announce(_progress(culprits, len(unexplained)))
         yield analysis
+
+
+def _progress(culprits: Sequence[Culprit], left: int) -> str:
+    """Return a line on a cause that has been found, and on how many red tests are still to be explained."""
+    names = " with ".join(f"{culprit.name} {culprit.after or 'removed'}" for culprit in culprits)
+    return f"so far: {names} is to blame; red tests left to explain: {left}"
 
 
 def _isolate(
     probe: Probe, test: str, errors: dict[str, str], good: Environment, bad: Environment
 ) -> tuple[Probe, Ends]:
     """Return a probe that judges one test alone, and how the two sides do under it. It runs few tests if it can."""
-    judge = OneTest(probe.judge, test, is_one_step=probe.repro.is_pytest)
+    judge = OneTest(probe.judge, test, is_one_step=probe.repro.is_pytest or probe.repro.is_unittest)
     few_tests = probe.with_judge(judge, tests=_few_tests(test, errors))
     ends = check_ends(few_tests, good, bad)
     if not ends.inconclusive:
@@ -186,11 +198,7 @@ def _isolate(
 
 def _errors_by_lasting_id(probe: Probe, bad: Observation) -> dict[str, str]:
     """Return the error of each failed test, by an id that the next run knows too."""
-    assert bad.environment
-    has_parameters = any(function_of(node) != node for node in bad.failed_tests)
-    if has_parameters:
-        bad = probe.observe(bad.environment, 2)  # a second run shows the parameters that differ from run to run
-    fresh = functions_with_fresh_ids(bad.runs)
+    fresh = functions_with_fresh_ids(with_second_look(probe, bad))
     errors = {}
     for run in bad.runs:
         if run.tests:

@@ -57,11 +57,11 @@ def resolve_on_days(
     good, bad = parallel(lambda label: resolve_side(packages, requests[label], label), SIDE_LABELS)
     packages.note_yanked(requests["good"], good)
     packages.note_yanked(requests["bad"], bad)
-    names = {"good": _name_of_day(good_day), "bad": _name_of_day(bad_day)}
+    names = {"good": name_of_day(good_day), "bad": name_of_day(bad_day)}
     return Sides(good, bad, tuple(notes), names, (good_day, bad_day))
 
 
-def _name_of_day(day: datetime | None) -> str:
+def name_of_day(day: datetime | None) -> str:
     """Return the date as a report shows it: with its time, unless that is the end of the day."""
     if day is None:
         return f"{datetime.now(UTC):%Y-%m-%d}"

@@ -99,7 +99,7 @@ def narrow_cause(probe: Probe, good: Observation, bad: Observation, releases: Re
             return
     if cause.proven:
         exact = _narrow_unsearched(probe, cause, failing)
-        yield dataclasses.replace(cause, culprits=_marking_followers(probe, exact, failing))
+        yield dataclasses.replace(cause, culprits=_without_followers(probe, exact, failing))
 
 
 def _narrow_unsearched(probe: Probe, cause: Cause, failing: Environment) -> list[Culprit]:
@@ -109,6 +109,8 @@ def _narrow_unsearched(probe: Probe, cause: Cause, failing: Environment) -> list
         searched.update(cause.releases.plan.axes)
         for boundary in cause.releases.boundaries:
             searched.update(culprit.name for culprit in boundary.culprits)
+    if _leaders(probe, cause.culprits, failing):  # then their followers have no release of their own to find
+        searched |= _followers(probe, cause.culprits, failing)
     culprits = []
     for culprit in cause.culprits:
         if culprit.name not in searched:
@@ -224,16 +226,20 @@ def _followers(probe: Probe, culprits: Sequence[Culprit], failing: Environment) 
     return {name for name, specifier in _requirements_of(probe, culprits, failing) if "==" in specifier}
 
 
-def _marking_followers(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> tuple[Culprit, ...]:
-    """Return the culprits, with a word on each that only follows another."""
+def _without_followers(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> tuple[Culprit, ...]:
+    """Return the culprits less those that only follow another. That one says what it brings."""
     followers = _followers(probe, culprits, failing)
     leaders = _leaders(probe, culprits, failing)
-    marked = []
+    brought = [f"{culprit.name} {culprit.after}" for culprit in culprits if culprit.name in followers]
+    if not (leaders and brought):
+        return tuple(culprits)
+    kept = []
     for culprit in culprits:
-        if leaders and culprit.name in followers:
-            culprit = replace(culprit, summary=f"which moves with {leaders[0].name}", candidates=())
-        marked.append(culprit)
-    return tuple(marked)
+        if culprit is leaders[0]:
+            kept.append(replace(culprit, summary=f"which brings {', '.join(brought)}"))
+        elif culprit.name not in followers:
+            kept.append(culprit)
+    return tuple(kept)
 
 
 def _leaders(probe: Probe, culprits: Sequence[Culprit], failing: Environment) -> list[Culprit]:

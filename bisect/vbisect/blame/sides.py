@@ -8,7 +8,20 @@ from vbisect.execution.packages import Packages
 from vbisect.model.environment import Environment, Hole
 from vbisect.model.request import Request
 
-SideSpec = str | datetime | None  # a lock file, a date, or today
+
+@dataclass(frozen=True)
+class Revision:
+    """A git revision that has no lock."""
+
+    name: str
+    day: datetime  # of its commit
+
+    def __str__(self) -> str:
+        """Return its name, with its day."""
+        return f"{self.name} ({self.day:%Y-%m-%d})"
+
+
+SideSpec = str | Revision | datetime | None  # a lock file, a revision, a date, or today
 
 SIDE_LABELS = ("good", "bad")
 

@@ -3,16 +3,15 @@
 import dataclasses
 import functools
 from argparse import Namespace
-from pathlib import Path
 
 from vbisect.cli.asking import ask
 from vbisect.cli.options import read_fetch
 from vbisect.cli.output import deliver
-from vbisect.cli.project_flags import read_choice, read_pin_file
-from vbisect.cli.reading import read_question
+from vbisect.cli.project_flags import ProjectQuestion, read_pin_file, read_project_question, take_in_settings
+from vbisect.commands.bounds import BoundsOptions
 from vbisect.commands.bounds import bounds as bounds_command
 from vbisect.errors import InputError
-from vbisect.formats.project.install import read_project, reserved_here
+from vbisect.formats.project.pyproject import PLAIN, lists_in
 from vbisect.formats.requirements import read_requirements
 from vbisect.model.matrix import Needs
 from vbisect.pins.testable_floors import with_floors
@@ -20,33 +19,41 @@ from vbisect.pins.testable_floors import with_floors
 
 def bounds(arguments: Namespace) -> int:
     """Test the lower bounds of the direct dependencies, print the report, and return the exit code."""
-    matrix, words = read_question(arguments, takes_matrix=False)
-    direct, more_needs = _read_dependencies(arguments)
-    matrix = dataclasses.replace(matrix, needs=Needs.join([matrix.needs, *more_needs]))
-    file = read_pin_file(arguments)
-    command = functools.partial(bounds_command, direct=direct, file=file, check=arguments.check, write=arguments.write)
-    findings = ask(command, arguments, matrix, words)
+    take_in_settings(arguments)
+    question = read_project_question(arguments)
+    project = question.options.project
+    is_in_wheel = bool(project and project.itself and PLAIN not in lists_in(project.workspace.project.document))
+    direct, notes = _written_dependencies(arguments, question, is_in_wheel=is_in_wheel)
+    matrix = dataclasses.replace(question.matrix, needs=Needs.join([question.matrix.needs, Needs(notes=notes)]))
+    file = read_pin_file(arguments, question)
+    options = BoundsOptions(question.options, direct, is_in_wheel, file, arguments.check, arguments.write)
+    findings = ask(functools.partial(bounds_command, options=options), arguments, matrix, question.words)
     gate_failed = arguments.check and any(bound.holds is False for bound in findings.bounds)
     return deliver(findings, arguments, gate_failed=gate_failed)
 
 
-def _read_dependencies(arguments: Namespace) -> tuple[tuple[str, ...], list[Needs]]:
-    """Return the requirements to test, from `-r` or else the project here, and the needs to add to the matrix."""
-    fetch = read_fetch(arguments)
-    needs = Needs.join(read_requirements(name, fetch=fetch) for name in arguments.requirements or ())
-    direct = needs.requirements
-    more_needs = [Needs(rules=reserved_here())]
-    if not direct:
-        project = read_project(Path(), read_choice(arguments))
-        if not project or not project.direct:
-            hint = "run it beside a pyproject.toml, or add -r requirements.txt"
-            raise InputError("there are no dependencies to check", hint)
-        needs = dataclasses.replace(project.needs, requires_python=project.requires_python)
+def _written_dependencies(
+    arguments: Namespace, question: ProjectQuestion, *, is_in_wheel: bool
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the requirements to test that a file lists, and a note on each that is left out.
+
+    They are the project's; or, if it has none, those of the requirements files.
+    """
+    project = question.options.project
+    if project and (project.direct or is_in_wheel):
+        needs = project.needs
         direct = project.direct
-        more_needs.append(needs)
-    if needs.heeded:
-        direct, notes = with_floors(direct, needs)
-        more_needs.append(Needs(notes=notes))
-        if not direct:
-            raise InputError("no dependency has a floor to test", "; ".join(notes))
-    return direct, more_needs
+    else:
+        fetch = read_fetch(arguments)
+        needs = Needs.join(read_requirements(name, fetch=fetch) for name in question.options.files)
+        direct = needs.requirements
+    if not direct and not is_in_wheel:
+        raise InputError(
+            "there are no dependencies to check", "run it in a project's folder, or add -r requirements.txt"
+        )
+    if not (needs.heeded and direct):
+        return direct, ()
+    testable, notes = with_floors(direct, needs)
+    if not testable and not is_in_wheel:
+        raise InputError("no dependency has a floor to test", "; ".join(notes))
+    return testable, notes

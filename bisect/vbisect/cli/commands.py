@@ -176,10 +176,10 @@ def _add_verify_arguments(parser: ArgumentParser) -> None:
 
 @_command(
     "blame",
-    summary="from a good and a bad date or lock to the releases at fault",
-    usage=f"--good SIDE [--bad SIDE] {_REPRO}",
+    summary="from a project's red tests to the releases at fault",
+    usage=f"[--good SIDE] [--bad SIDE] {_REPRO}",
     examples=[
-        "--good yesterday -- pytest",
+        "                          # in the project's folder",
         "--good origin/main --write -- pytest -x",
         "--good good.txt --bad bad.txt repro.py",
         "-r requirements.txt --good 2023-01-01 repro.py",
@@ -188,11 +188,11 @@ def _add_verify_arguments(parser: ArgumentParser) -> None:
 def _add_blame_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect blame`."""
     add = parser.add_argument
-    add("--good", required=True, metavar="SIDE", help="a date, `yesterday`, a git revision, or a lock file")
+    add("--good", metavar="SIDE", help="a date, `yesterday`, a git revision, or a lock file (default: it is found)")
     add("--bad", metavar="SIDE", help="the same; by default today, or the work tree")
     project = "your project's folder, built and installed in every cell"
     add("-e", "--editable", action="append", metavar="PATH", help=project)
-    add("--write", action="store_true", help="add the tested pin to the project, or to the file of -r")
+    add("--write", action="store_true", help="add the tested pin to the project")
     _add_project_arguments(parser, without=["--quick"])
 
 
@@ -200,7 +200,7 @@ def _add_blame_arguments(parser: ArgumentParser) -> None:
     "bounds",
     summary="check that the lower bounds of a project's dependencies are true",
     usage=_REPRO,
-    examples=["-- pytest", "--check --extra async -- pytest"],
+    examples=["", "--check -p 3.10 -p 3.13 --extra async -- pytest"],
 )
 def _add_bounds_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect bounds`."""

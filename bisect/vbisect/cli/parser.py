@@ -45,7 +45,7 @@ usage: vbisect COMMAND [FLAG...]      `vbisect COMMAND --help` says more
 def command_parser(name: str) -> argparse.ArgumentParser:
     """Return the parser for one command's arguments."""
     entry = COMMANDS[name]
-    examples = "\n".join(f"  vbisect {name} {example}" for example in entry.examples)
+    examples = "\n".join(f"  vbisect {name} {example}".rstrip() for example in entry.examples)
     purpose = f"{entry.summary[0].upper()}{entry.summary[1:]}."
     parser = _Parser(
         prog=f"vbisect {name}",
@@ -55,7 +55,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     # Shared code reads these, though not every command has their flags.
-    parser.set_defaults(verbose=False, quiet=False, cache_size=None)
+    parser.set_defaults(verbose=False, quiet=False, cache_size=None, defaults={})
     entry.add_flags(parser)
     return parser
 

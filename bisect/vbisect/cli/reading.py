@@ -81,7 +81,10 @@ def _load(arguments: Namespace, path: Path | None, script: Path | None, command:
     """Return the matrix under the flags, and say so if a draft confines it."""
     flags = flag_settings(arguments)
     fetch = read_fetch(arguments)
-    matrix = load_matrix(path, flags, script, fetch, command=command, trusts_drafts=arguments.sandbox is False)
+    trusts_drafts = arguments.sandbox is False
+    matrix = load_matrix(
+        path, flags, script, fetch, command=command, trusts_drafts=trusts_drafts, defaults=arguments.defaults
+    )
     if vars(arguments).get("output"):
         spare_matches(matrix.inputs)
     if matrix.is_isolated and not arguments.quiet:

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from vbisect.blame.sides import SideSpec
+from vbisect.blame.sides import Revision, SideSpec
+from vbisect.commands.good_side import Clues
 from vbisect.errors import InputError
 from vbisect.formats.setting import from_flag
 from vbisect.formats.text import missing_file
@@ -37,6 +39,46 @@ def read_sides(good: str, bad: str | None) -> tuple[SideSpec, SideSpec, bool]:
     return good_side, None, False
 
 
+def read_bad_day(bad: str | None) -> datetime | None:
+    """Return the day that `--bad` names when there is no `--good`. None is today."""
+    if bad is None:
+        return None
+    side = _bad_side(bad, wants_date=True)
+    if isinstance(side, Revision):
+        return side.day
+    if isinstance(side, str):
+        raise InputError("--good is missing", "give the lock file or environment that works")
+    return side
+
+
+def read_clues(files: Sequence[str]) -> Clues:
+    """Return what this folder says of when its project may have worked. `files` are its requirements files."""
+    last_change = None
+    if timestamp := _git("log", "-1", "--format=%ct", "--", "."):
+        last_change = datetime.fromtimestamp(int(timestamp), UTC)
+    lock = next(filter(os.path.isfile, _lock_names()), "")
+    if lock:
+        revision = _before_last_change([lock])
+        earlier_lock = None
+        if revision:
+            earlier_lock = _lock_in_revision(revision)
+        return Clues(last_change, lock, earlier_lock or "")
+    earlier = None
+    if revision := _before_last_change([*files, "pyproject.toml", "setup.py", "setup.cfg"]):
+        if committed := _commit_time(revision):
+            earlier = Revision(revision, committed)
+    return Clues(last_change, earlier=earlier)
+
+
+def _before_last_change(paths: Sequence[str]) -> str:
+    """Return the last revision in which the files were not as they are in the work tree, or "" if there is none."""
+    if _git("diff", "--name-only", "HEAD", "--", *paths):
+        return "HEAD"
+    if commit := _git("log", "-1", "--format=%H", "--first-parent", "--", *paths):
+        return _git("rev-parse", "--short", "--verify", "--quiet", f"{commit}^")
+    return ""
+
+
 def _bad_side(text: str, *, wants_date: bool) -> SideSpec:
     """Return the side that `--bad` names."""
     if _is_lock(text):
@@ -56,7 +98,7 @@ def _is_lock(text: str) -> bool:
 def _time_or_revision(text: str, flag: str, *, wants_date: bool = False) -> SideSpec:
     """Return the side for a time or a git revision.
 
-    A revision stands for its lock file. If it has none, or with `wants_date`, it stands for the time of its commit.
+    A revision stands for its lock. If it has none, or with `wants_date`, it stands for its requirements and its day.
     """
     words = _SYNONYMS.get(text.lower(), text.lower())
     if words in ("today", "now"):
@@ -65,8 +107,8 @@ def _time_or_revision(text: str, flag: str, *, wants_date: bool = False) -> Side
         return _time_ago(ago[1], ago[2])
     if committed := _commit_time(text):
         if wants_date:
-            return committed
-        return _lock_in_revision(text) or committed
+            return Revision(text, committed)
+        return _lock_in_revision(text) or Revision(text, committed)
     if _ANY_DATE.match(text):
         return from_flag(flag, text).moment(f"{flag} 2023-01-01")
     error = missing_file(Path(text), flag)

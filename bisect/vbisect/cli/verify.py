@@ -8,12 +8,17 @@ from pathlib import Path
 
 from vbisect.cli.asking import ask
 from vbisect.cli.output import deliver
+from vbisect.cli.project_flags import project_here, read_project_question, take_in_settings
 from vbisect.cli.reading import read_question
 from vbisect.commands.verify import Fix
 from vbisect.commands.verify import verify as verify_command
+from vbisect.commands.verify_project import verify_project
 from vbisect.errors import InputError
 from vbisect.formats.setting import from_flag
 from vbisect.formats.text import missing_file
+from vbisect.model.matrix import Choice
+from vbisect.model.repro import Repro
+from vbisect.planning.command import command_for
 
 _NAME_AND_CANDIDATE = re.compile(r"\s*([\w.-]+)\s*==?(.*)")  # onnxsim=0.4.19, onnxsim==../onnxsim
 _SCP_ADDRESS = re.compile(r"([\w.-]+@[\w.-]+):(?!//)(.+)")  # git@example.org:team/lib.git
@@ -24,11 +29,28 @@ _VERSION = re.compile(r"v?\d[\w.+!]*")  # 0.4.19, v2.0rc1
 def verify(arguments: Namespace) -> int:
     """Try the candidate fix, print the report, and return the exit code."""
     fix = _read_fix(arguments.fix)
-    matrix, words = read_question(arguments)
-    findings = ask(functools.partial(verify_command, fix=fix), arguments, matrix, words)
+    if _is_about_this_project(arguments, fix):
+        take_in_settings(arguments)
+        matrix, words, options, _ = read_project_question(arguments)
+        findings = ask(functools.partial(verify_project, fix=fix, options=options), arguments, matrix, words)
+    else:
+        matrix, words = read_question(arguments)
+        findings = ask(functools.partial(verify_command, fix=fix), arguments, matrix, words)
     verification = findings.verification
     gate_failed = verification is not None and verification.verdict not in (None, "fixed")
     return deliver(findings, arguments, gate_failed=gate_failed)
+
+
+def _is_about_this_project(arguments: Namespace, fix: Fix) -> bool:
+    """Return whether the candidate is the package in this folder, to be tried with its tests and with no matrix."""
+    if arguments.words or arguments.package or len(arguments.python or ()) > 1:
+        return False
+    if not (os.path.isdir(fix.source) and os.path.samefile(fix.source, ".")):
+        return False
+    if arguments.rest and not Repro(command_for(None, arguments.rest)).may_run_tests:
+        return False
+    project = project_here(Choice())
+    return project is not None and bool(project.itself)
 
 
 def _read_fix(text: str) -> Fix:

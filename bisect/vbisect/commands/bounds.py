@@ -2,53 +2,127 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 from packaging.version import Version
 
-from vbisect.bisection.known_failures import SET_UP_HINT, find_baseline
+from vbisect.bisection.known_failures import find_baseline, set_up_hint
+from vbisect.commands.first_run import settled
+from vbisect.commands.project import ProjectOptions, ProjectReader, SetUp
+from vbisect.commands.project_files import PinTargets, pin_in_project
 from vbisect.commands.question import Question
 from vbisect.commands.results import BoundsResult
 from vbisect.commands.session import Session
-from vbisect.errors import Inconclusive
+from vbisect.errors import Inconclusive, InputError
 from vbisect.execution.probe import Probe
 from vbisect.formats.pin_file import PinFile
 from vbisect.judges.observation import Observation
 from vbisect.judges.warnings import foreign_import_warning
 from vbisect.model.environment import Environment, Hole
-from vbisect.model.findings import Bound, FileReview
+from vbisect.model.findings import Bound
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.request import Request
 from vbisect.model.requirement import in_force, parsed
-from vbisect.pins.allowed_versions import Scope, allowed_versions_of
+from vbisect.pins.allowed_versions import Scope
 from vbisect.pins.edits import Refusal
 from vbisect.pins.floors import AllFloors, Floors, merged_by_name
-from vbisect.pins.writing import apply_pins
+from vbisect.suites.wheel_metadata import dependencies_of_wheel
 
 
-def bounds(
-    question: Question, session: Session, direct: Sequence[str], file: PinFile | None, *, check: bool, write: bool
-) -> Iterator[BoundsResult]:
-    """Yield the result each time that a `direct` dependency's row is added. The last has the edit of the file."""
+@dataclass(frozen=True)
+class BoundsOptions:
+    """What the user asks of `bounds`."""
+
+    project: ProjectOptions
+    direct: Sequence[str]  # the dependencies that a file lists
+    is_in_wheel: bool  # the project's wheel has further ones
+    file: PinFile | None
+    check: bool
+    write: bool
+
+
+def bounds(question: Question, session: Session, options: BoundsOptions) -> Iterator[BoundsResult]:
+    """Yield the result each time that a dependency's row is added, Python by Python. The last has the file's edit."""
     matrix = dataclasses.replace(question.matrix, compare=None)
+    repro = replace(question.repro, keep_going=True, compare=None)
     notes = list(matrix.needs.notes)
-    python = session.pythons.only(matrix, notes) if matrix.python else session.pythons.oldest(matrix)
-    from_index = [text for text in direct if "://" not in text]
-    needs = merged_by_name(in_force(from_index, python))
-    wheels = session.sources.wheels(matrix.needs.sources, python)
-    request = Request.of(python, matrix.needs, question.repro.tools, wheels)
-    today = session.packages.resolve(request)
-    if isinstance(today, Hole):
-        message = f"it cannot be installed on Python {python.short_version}: {today.reason}"
-        raise Inconclusive(message, "choose another with --python")
+    labels = matrix.python or (session.pythons.oldest(matrix).short_version,)
+    matrices = [dataclasses.replace(matrix, python=(label,), python_is_axis=False) for label in labels]
+    pythons = [session.pythons.only(one, notes) for one in matrices]
 
-    question = dataclasses.replace(question, repro=replace(question.repro, keep_going=True, compare=None))
-    probe = question.probe([*needs, *(wheel.name for wheel in today.wheels)], session.runner, session.packages)
-    probe, result = _try_newest(probe, today, tuple(notes), needs_every_test=check or write)
+    so_far = BoundsResult(repro, Observation(), tuple(notes), pythons=tuple(pythons))
+    for one, python in zip(matrices, pythons):
+        earlier = so_far
+        on_one = dataclasses.replace(question, matrix=one, repro=repro)
+        for result in _on_one_python(on_one, session, options, python, pythons):
+            so_far = _joined(earlier, result, python)
+            yield so_far
+    if options.file and not so_far.inconclusive:
+        yield _with_edit(so_far, options.file, session, write=options.write)
+
+
+def _joined(earlier: BoundsResult, result: BoundsResult, python: Interpreter) -> BoundsResult:
+    """Return the result of one Python after those of the earlier ones. With several, each row names its own."""
+    rows = result.rows
+    inconclusive = result.inconclusive
+    if len(earlier.pythons) > 1:
+        rows = tuple(replace(row, python=python.short_version) for row in rows)
+        if inconclusive and python.short_version not in inconclusive:
+            inconclusive = f"on Python {python.short_version}, {inconclusive}"
+    return dataclasses.replace(
+        result,
+        notes=(*earlier.notes, *result.notes),
+        set_aside=earlier.set_aside | result.set_aside,
+        rows=(*earlier.rows, *rows),
+        inconclusive=earlier.inconclusive or inconclusive,
+        pythons=earlier.pythons,
+    )
+
+
+def _on_one_python(
+    question: Question, session: Session, options: BoundsOptions, python: Interpreter, pythons: Sequence[Interpreter]
+) -> Iterator[BoundsResult]:
+    """Yield the result on one of the Pythons, each time that a row is added."""
+    reader = ProjectReader(session, options.project, question.matrix.needs, python)
+    set_up = reader.set_up(question)
+    set_up.require_command()
+    wheels = session.sources.wheels(question.matrix.needs.sources, python)
+    direct = list(options.direct)
+    if options.is_in_wheel and reader.wheel:
+        direct += dependencies_of_wheel(reader.wheel, python, options.project.choice.extras)
+    built = {wheel.name for wheel in wheels}
+    from_index = [text for text in direct if "://" not in text and parsed(text).name not in built]
+    needs = merged_by_name(in_force(from_index, python))
+    if not direct:
+        raise InputError("there are no dependencies to check", "the project's wheel requires nothing")
+
+    def request_of(set_up: SetUp) -> Request:
+        """Return the request for the project and its test dependencies today."""
+        all_needs = set_up.question.matrix.needs
+        return Request.of(
+            python, all_needs, set_up.question.repro.tools, session.sources.wheels(all_needs.sources, python)
+        )
+
+    def newest(set_up: SetUp) -> tuple[Environment, Probe]:
+        """Return what that request resolves to, and the probe for it."""
+        today = session.packages.resolve(request_of(set_up))
+        if isinstance(today, Hole):
+            message = f"it cannot be installed on Python {python.short_version}: {today.reason}"
+            raise Inconclusive(message, "choose another with --python")
+        subjects = [*needs, *(wheel.name for wheel in today.wheels)]
+        return today, set_up.question.probe(subjects, session.runner, session.packages)
+
+    set_up, _ = settled(session, reader, set_up, newest)
+    today, probe = newest(set_up)
+    probe, result = _try_newest(probe, today, needs_every_test=options.check or options.write)
+    if set_up.has_choices:
+        result = dataclasses.replace(result, using=set_up.described(pythons))
     if result.inconclusive:
         yield result
         return
 
+    request = request_of(set_up)
     tool_names = {parsed(text).name for text in request.requirements} - needs.keys()
     users_request = Request(python, tuple(from_index), wheels=wheels)
     floors = Floors(probe, request, users_request, result.newest, _versions(today, tool_names), _versions(today, needs))
@@ -59,15 +133,10 @@ def bounds(
     yield result
 
     probe.listener.phase("Trying all floors together")
-    result = _with_all_floors(result, floors.together(result.rows), python, check=check)
-    yield result
-    if file and not result.inconclusive:
-        yield _with_edit(result, file, python, session, write=write)
+    yield _with_all_floors(result, floors.together(result.rows), python, check=options.check)
 
 
-def _try_newest(
-    probe: Probe, today: Environment, notes: tuple[str, ...], *, needs_every_test: bool
-) -> tuple[Probe, BoundsResult]:
+def _try_newest(probe: Probe, today: Environment, *, needs_every_test: bool) -> tuple[Probe, BoundsResult]:
     """Return a probe that sets aside the tests that fail today, and a result with today's run and no rows yet."""
     probe.listener.phase("Trying the newest releases")
     baseline = find_baseline(probe, today)
@@ -76,10 +145,11 @@ def _try_newest(
     if not set_up_fault and needs_every_test:
         set_up_fault = baseline.never_ran
     if set_up_fault:
-        return probe, BoundsResult(probe.repro, baseline.first, notes, inconclusive=f"{set_up_fault}; {SET_UP_HINT}")
+        inconclusive = f"{set_up_fault}; {set_up_hint(probe.repro)}"
+        return probe, BoundsResult(probe.repro, baseline.first, (), inconclusive=inconclusive)
     newest = probe.confirm(today)
     set_aside = frozenset(probe.repro.excused)
-    return probe, BoundsResult(probe.repro, newest, notes, set_aside, inconclusive=_why_inconclusive(newest))
+    return probe, BoundsResult(probe.repro, newest, (), set_aside, inconclusive=_why_inconclusive(newest))
 
 
 def _why_inconclusive(newest: Observation) -> str:
@@ -126,20 +196,23 @@ def _notes_on_floors_not_run(rows: Sequence[Bound], python: Interpreter) -> Iter
             )
 
 
-def _with_edit(
-    result: BoundsResult, file: PinFile, python: Interpreter, session: Session, *, write: bool
-) -> BoundsResult:
-    """Return the result with the edit that raises the false floors, which is also saved if `write`."""
-    reasons = {}
-    false_floors = {}
-    for row in result.rows:
-        if row.holds is False and row.lowest:
-            reasons[f"{row.name}>={Version(row.lowest).public}"] = f"avoids {row.signature[:100]}"
-            false_floors[row.name] = row.declared
-    if not reasons:
+def _with_edit(result: BoundsResult, file: PinFile, session: Session, *, write: bool) -> BoundsResult:
+    """Return the result with the edit that raises the false floors, which is also saved if `write`.
+
+    A floor that is false on several Pythons goes up to the highest release that any of them needs.
+    """
+    false_rows = [row for row in result.rows if row.holds is False and row.lowest]
+    highest = {row.name: row for row in sorted(false_rows, key=lambda row: Version(row.lowest or ""))}
+    if not highest:
         return result
-    allowed_versions = allowed_versions_of(file, Scope([python]), session.packages, session.sources)
-    review = apply_pins(allowed_versions, reasons, FileReview(file.path.name, false_floors), write=write)
-    if isinstance(review, Refusal):
-        return dataclasses.replace(result, inconclusive=review.message)
-    return dataclasses.replace(result, file=review)
+    reasons = {}
+    for row in highest.values():
+        reasons[f"{row.name}>={Version(row.lowest or '').public}"] = f"avoids {row.signature[:100]}"
+    failing = {row.name: row.declared for row in highest.values()}
+    scope = Scope(result.pythons)
+    edits = pin_in_project(
+        session, PinTargets(file), scope, reasons, failing, write=write, is_confined=result.repro.sandbox
+    )
+    if isinstance(edits, Refusal):
+        return dataclasses.replace(result, inconclusive=edits.message)
+    return dataclasses.replace(result, files=edits.reviews, notes=(*result.notes, *edits.notes))

@@ -32,8 +32,10 @@ from vbisect.planning.command import make_repro
 from vbisect.planning.planner import Planner
 from vbisect.planning.pythons import Pythons
 from vbisect.planning.sources import Sources
+from vbisect.suites.finding import Suites
 from vbisect.system.cache import Cache, cache_root
 from vbisect.system.git import Git
+from vbisect.system.lock_tools import LockTools
 from vbisect.system.processes import Processes
 from vbisect.system.threads import cores
 from vbisect.system.uv import uv_version
@@ -53,6 +55,7 @@ class Services(NamedTuple):
     worker: Worker  # runs the cells: the machine, or a cluster
     store: Store
     cache: Cache
+    processes: Processes
     warnings: list[str]
     unheeded: list[str]  # settings of uv and pip that do not apply here
 
@@ -85,7 +88,18 @@ def open_services(options: Options, matrix: Matrix, schedule: Schedule = operato
             pythons = Pythons(worker, catalog, cache)
             planner = Planner(catalog, pythons, sources)
             yield Services(
-                planner, packages, catalog, pythons, sources, machine, worker, store, cache, warnings, unheeded
+                planner,
+                packages,
+                catalog,
+                pythons,
+                sources,
+                machine,
+                worker,
+                store,
+                cache,
+                processes,
+                warnings,
+                unheeded,
             )
     except OSError as error:
         raise machine_error(error) from error
@@ -152,6 +166,8 @@ def _last_result(
         services.catalog,
         services.pythons,
         services.sources,
+        Suites(services.processes, services.cache),
+        LockTools(services.processes),
         services.cache,
         runner,
     )

@@ -40,6 +40,8 @@ class Question:
 
     def probe(self, subjects: Iterable[str], runner: Runner, packages: Packages) -> Probe:
         """Return a probe that judges the repro by its exit status. `subjects` are the packages under test."""
+        if checkout := self.repro.checkout:  # the user's folder rightly stands in for it
+            subjects = [name for name in subjects if name != checkout.name]
         repro = replace(self.repro, subjects=tuple(dict.fromkeys(subjects)), match=self.matrix.match)
         judge = ExitStatus(repro, self.matrix.match)
         return Probe(repro, judge, runner, packages, self.matrix.repeat, self.confidence)

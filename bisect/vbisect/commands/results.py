@@ -53,6 +53,7 @@ class VerifyResult:
     names: Mapping[Outcome, Outcome] = field(default_factory=dict)  # of failures, the same before and after
     verdict: Verdict | None = None
     inconclusive: str = ""
+    using: str = ""  # what was chosen for the project
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class BlameResult:
     analysis: CauseAnalysis
     baseline: SuiteBaseline
     is_build: bool = False  # the sides are the tools that build a source release
-    file: FileReview | None = None
+    files: tuple[FileReview, ...] = ()
     inconclusive: str = ""
+    using: str = ""  # what was chosen for the project
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,10 @@ class BoundsResult:
     notes: tuple[str, ...]
     set_aside: frozenset[str] = frozenset()
     rows: tuple[Bound, ...] = ()
-    file: FileReview | None = None
+    files: tuple[FileReview, ...] = ()
     inconclusive: str = ""
+    using: str = ""  # what was chosen for the project
+    pythons: tuple[Interpreter, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from vbisect.index.catalog import Catalog
 from vbisect.planning.planner import Planner
 from vbisect.planning.pythons import Pythons
 from vbisect.planning.sources import Sources
+from vbisect.suites.finding import Suites
 from vbisect.system.cache import Cache
+from vbisect.system.lock_tools import LockTools
 
 
 @dataclass(frozen=True)
@@ -20,5 +22,7 @@ class Session:
     catalog: Catalog  # lists the releases on the indexes
     pythons: Pythons  # finds interpreters
     sources: Sources  # builds folders, files and commits into wheels
+    suites: Suites  # asks tox and hatch how a project is tested
+    lock_tools: LockTools  # changes its lock
     cache: Cache
     runner: Runner  # runs the repro

@@ -88,6 +88,10 @@ class Probe:
 
         return dataclasses.replace(self, judge=judge)
 
+    def selecting(self, tests: Iterable[str]) -> Probe:
+        """Return a probe under which the test runner runs just these functions and files, as far as it can."""
+        return self.with_judge(self.judge, tests=tuple(sorted(set(tests))))
+
     def excusing(self, tests: Iterable[str]) -> Probe:
         """Return a probe under which pytest takes a failure of these node ids, and of no others, for a skip."""
         return self.with_judge(self.judge, excused=tuple(sorted(tests)))

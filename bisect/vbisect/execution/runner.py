@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vbisect import redaction
-from vbisect.errors import InputError, OutOfRuns, Stopped
+from vbisect.errors import InputError, OutOfRuns, RefusedArguments, Stopped
 from vbisect.execution.evidence import Evidence, judge_runs
 from vbisect.execution.history import History
 from vbisect.execution.listener import Listener
@@ -302,4 +302,4 @@ def _usage_error(repro: Repro, observation: Observation) -> InputError | None:
     if _PYTEST_EXCEPTION_LINE.search(run.stdout + run.stderr):
         return None
     complaint = redaction.redact(run.stderr.strip())
-    return InputError(f"pytest refused its arguments:\n{complaint}", "plugins go in `with`")
+    return RefusedArguments(f"pytest refused its arguments:\n{complaint}", "plugins go in `with`")

@@ -28,8 +28,9 @@ def load_matrix(
     *,
     command: Sequence[str] = (),
     trusts_drafts: bool = False,
+    defaults: Mapping[str, Setting] = {},
 ) -> Matrix:
-    """Return the matrix that a file, the flags and a script's header describe.
+    """Return the matrix that a file, the flags and a script's header describe. The `defaults` give way to all.
 
     A draft is a file made from a stranger's bug report. If the matrix file, the script or a file in the command
     is one, runs are confined whatever the keys say, unless `trusts_drafts` is set.
@@ -40,11 +41,11 @@ def load_matrix(
         text = read_text(path, limit=MEGABYTE)
         in_file = _settings_in(text, path.parent)
         is_drafted = has_mark(text.content.encode())
-    settings = {**in_file, **flags}
+    settings = {**defaults, **in_file, **flags}
     fields = _simple_fields(settings)
     # These two are tables, and a flag replaces one entry rather than the whole.
-    axes = _merged_axes(in_file, flags)
-    env = _merged_variables(in_file, flags)
+    axes = _merged_axes(defaults, in_file, flags)
+    env = _merged_variables(defaults, in_file, flags)
     redaction.hide_variables(env)
 
     words = list(command)

@@ -6,11 +6,16 @@ An entry is a requirement as it is written there. A home is a list that the pin 
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from vbisect.errors import InputError
+from vbisect.formats.pin_comments import OWN_COMMENT
+from vbisect.formats.pin_in_poetry import Keys, pin_in_poetry
 from vbisect.formats.project import pyproject
+from vbisect.formats.project.standard_tables import POETRY_MAIN, poetry_groups
+from vbisect.formats.project.workspace import Pyproject
 from vbisect.formats.requirement_lines import joined, lines_of, split_options
 from vbisect.formats.toml_arrays import Array, parse_with_arrays, value_of, with_member
 from vbisect.model.requirement import parsed
@@ -29,7 +34,7 @@ _AFTER_SPECIFIER = re.compile(r"[\s\\,)]*(;|-[-C]|$)")
 _GROUPS_HEADER = re.compile(r"""(?:^|[\r\n])[ \t]*\[[ \t]*["']?dependency-groups["']?[ \t]*\][^\r\n]*""")
 
 
-def _narrow(entry: str, pin: str) -> str | None:
+def narrowed_entry(entry: str, pin: str) -> str | None:
     """Return the entry with the pin worked in, or None if it is no place for that pin."""
     match = _SPECIFIER.match(entry)
     if not match or canonicalize_name(match[1]) != parsed(pin).name:
@@ -59,10 +64,10 @@ def pin_in_requirements(text: str, pin: str, comment: str, newline: str, homes: 
     placed = False
     for line in reversed(list(lines_of(text))):
         entry = text[line.start : line.end]
-        if edited := _narrow(entry, pin):
+        if edited := narrowed_entry(entry, pin):
             placed = True
             if edited != entry:
-                text = text[: line.start] + edited + _commented(text[line.end :], comment)
+                text = text[: line.start] + edited + commented(text[line.end :], comment)
     needs_line = bool(homes)
     if homes is None:
         needs_line = not placed
@@ -92,15 +97,34 @@ def pin_in_project(name: str, text: str, pin: str, comment: str, newline: str, h
     placed = False
     for start, end in sorted(spans, reverse=True):  # so that an edit moves no entry that is still to come
         entry = value_of(name, text[start:end]).strip()
-        if edited := _narrow(entry, pin):
+        if edited := narrowed_entry(entry, pin):
             placed = True
             if edited != entry:
-                text = _with_entry(text[:start], _quoted(edited, text[start]), text[end:], comment)
+                text = with_entry(text[:start], _quoted(edited, text[start]), text[end:], comment)
     if homes is None and not placed:
         homes = list(lists)[:1]
+    tables = _poetry_tables(name, text)
+    homes_in_tables = []
     for home in homes or ():
-        text = _added_to_list(name, text, home, pin, comment, newline)
+        if home not in lists and home in tables:
+            homes_in_tables.append(tables[home])
+        elif home not in lists and home == pyproject.DEV and tables:
+            homes_in_tables.append(("tool", "poetry", "group", "dev", "dependencies"))
+        else:
+            text = _added_to_list(name, text, home, pin, comment, newline)
+    if tables:
+        text = pin_in_poetry(name, text, pin, comment, newline, list(tables.values()), homes_in_tables)
     return text
+
+
+def _poetry_tables(name: str, text: str) -> dict[str, Keys]:
+    """Return the keys of each of Poetry's tables of dependencies, by the place of the list that it stands for."""
+    document, _ = parse_with_arrays(name, text)
+    project = Pyproject(Path(name), document)
+    tables = {f"dependency-groups.{group}": keys for group, keys in poetry_groups(project).items()}
+    if project.table(*POETRY_MAIN):
+        tables[pyproject.PLAIN] = POETRY_MAIN
+    return tables
 
 
 def _added_to_list(name: str, text: str, home: str, pin: str, comment: str, newline: str) -> str:
@@ -112,14 +136,16 @@ def _added_to_list(name: str, text: str, home: str, pin: str, comment: str, newl
         raise InputError(f"there is no list {home}, and none can be added", "add it by hand", name)
     member = _quoted(pin.replace('"', "'"), '"')
     text, start = with_member(text, array, member, newline)
-    return _with_entry(text[:start], member, text[start + len(member) :], comment)
+    return with_entry(text[:start], member, text[start + len(member) :], comment)
 
 
 def _lists_in(name: str, text: str) -> dict[str, Array]:
     """Return where the lists of requirements are in the text, by their place."""
     document, arrays = parse_with_arrays(name, text)
     by_place = {}
-    for place, listed in pyproject.lists_in(document).items():
+    of_pdm = Pyproject(Path(name), document).table("tool", "pdm", "dev-dependencies")
+    lists = {f"dependency-groups.{group}": listed for group, listed in of_pdm.items()}
+    for place, listed in (lists | pyproject.lists_in(document)).items():
         if listed and isinstance(listed[0], str):  # an array of tables has no label
             by_place[place] = arrays[listed[0]]
     return by_place
@@ -140,20 +166,20 @@ def _quoted(entry: str, quote: str) -> str:
     return json.dumps(entry)
 
 
-def _with_entry(head: str, entry: str, tail: str, comment: str) -> str:
+def with_entry(head: str, entry: str, tail: str, comment: str) -> str:
     """Return the three parts as one text, with the comment at the end of the entry's line."""
     start_of_line = re.split(r"[\r\n]", head)[-1]
-    return head + entry + _commented(tail, comment, shares_line="," in start_of_line)
+    return head + entry + commented(tail, comment, shares_line="," in start_of_line)
 
 
-def _commented(rest: str, comment: str, *, shares_line: bool = False) -> str:
+def commented(rest: str, comment: str, *, shares_line: bool = False) -> str:
     """Return the text after an entry, with the comment at the end of its first line.
 
     It replaces an earlier comment of ours, unless that may be about another entry on the same line.
     """
     line = re.split(r"[\r\n]", rest)[0]
     has_next_entry = re.match(r"""[ \t]*,[ \t]*["']""", line)
-    earlier = r"(  # vbisect: [^\r\n]*)?"
+    earlier = f"({OWN_COMMENT})?"
     if (shares_line or has_next_entry) and not line.endswith(comment):
         earlier = ""
     return re.sub(rf"{earlier}(?=[\r\n]|\Z)", lambda _: comment, rest, count=1)

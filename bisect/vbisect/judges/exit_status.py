@@ -36,9 +36,19 @@ def classify(run: Run, repro: Repro) -> Outcome:
         return Outcome("fail", f"stopped at the memory limit of {(run.max_memory or 0) / 2**20:g} MB")
     if run.status == 0 or run.stopped == "cpu":  # only a comparison stops it for that, and judges it
         return PASS
+    if _fails_only_by_excused_tests(run):
+        return PASS
     if signal := crashes.signal_of(run, repro):
         return Outcome("crash", signatures.of_crash(signal, run.site))
     return Outcome("fail", signatures.of_failure(run))
+
+
+def _fails_only_by_excused_tests(run: Run) -> bool:
+    """Return whether unittest ran to its end, and all its failures are excused. It cannot be told to skip them."""
+    results = run.tests
+    if not (results and results.is_printed and results.is_complete) or results.errors:
+        return False
+    return run.status > 0 and "excused" in results.outcomes.values()
 
 
 def matches(pattern: str, outcome: Outcome, run: Run) -> bool:

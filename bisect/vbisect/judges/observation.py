@@ -13,7 +13,7 @@ from vbisect.model.repro import Run
 
 FAR = 2  # so many times the tolerance, a measurement is plainly a failure
 SKIP_STATUS = 125
-_PYTEST_FOUND_NO_TESTS = 5
+_FOUND_NO_TESTS = 5
 _ANY_VERSION = "<version>"
 
 
@@ -140,9 +140,11 @@ def skip_reason(run: Run) -> str:
         if output:
             reason += f": {output.splitlines()[-1]}"
         return reason[:200]
-    if run.tests and not (run.tests.passed or run.tests.failed) and run.status in (0, _PYTEST_FOUND_NO_TESTS):
+    if run.tests and not (run.tests.passed or run.tests.failed) and run.status in (0, _FOUND_NO_TESTS):
         if run.tests.skipped:
             return "every test was skipped"
+        if run.tests.is_printed:
+            return "unittest found no tests"
         return "pytest found no tests"
     return ""
 

@@ -94,7 +94,10 @@ def message_of(run: Run) -> str:
     message = _CONTROL.sub("", shortened(message, _LONGEST_SHOWN))
     message = " ".join(message.split())
     if run.tests and not run.tests.failed:
-        return f"{message} (pytest: {_without_failures(run.tests)})"
+        runner = "pytest"
+        if run.tests.is_printed:
+            runner = "unittest"
+        return f"{message} ({runner}: {_without_failures(run.tests)})"
     if len(other_tests) > _MOST_NAMED:
         return f"{message} (and {len(other_tests)} more)"
     if other_tests:
@@ -176,7 +179,7 @@ def _failed_tests(run: Run) -> list[tuple[str, str]]:
     """Return the name and the error of each test that failed under pytest or unittest."""
     if run.tests and run.tests.failed:
         return [(name, _pytest_error(text) or _test_message(text)) for name, text in run.tests.failed]
-    if _UNITTEST_SUMMARY.search(run.stderr[-2000:]):
+    if not (run.tests and run.tests.is_printed) and _UNITTEST_SUMMARY.search(run.stderr[-2000:]):
         return sorted((name, _exception_in(text)) for name, text in _UNITTEST_FAILURE.findall(run.stderr))
     return []
 

@@ -115,6 +115,16 @@ class Environment(msgspec.Struct, frozen=True):
             warnings=(),
         )
 
+    def with_wheel(self, wheel: Wheel) -> Environment:
+        """Return this environment with the wheel in place of the one of its name."""
+        others = [other for other in self.wheels if other.name != wheel.name]
+        return msgspec.structs.replace(
+            self,
+            packages=self.packages | {wheel.name: wheel.version},
+            digests=self.digests | {wheel.name: wheel.digest},
+            wheels=(wheel, *others),
+        )
+
     def with_missing_from(self, other: Environment) -> Environment:
         """Return this environment with the packages added that only the other has."""
         return self.with_packages_from(other, other.packages.keys() - self.packages.keys())

@@ -134,6 +134,7 @@ class Bound(Record, frozen=True):
     holds: bool | None  # whether the repro passes at the declared bound
     partner: str = ""  # other packages whose newer releases fail with the lowest one
     signature: str = ""  # the failure at the declared bound, or why it could not be tried
+    python: str = ""  # the Python that it was tried on, if there were several
 
 
 class Comparison(Record, frozen=True):
@@ -228,6 +229,8 @@ class Findings(Record, frozen=True):
     invocation: str = ""  # the command that gives this report again, without this machine's flags and paths
     script: str = ""  # the text of the repro's script, if it is short
     triage: Triage | None = None  # what `triage` made of the bug report
+    using: str = ""  # what was chosen for a project: its command, test dependencies, Python and good side
+    other_files: tuple[FileReview, ...] = ()  # the edits beside that of `file`, as of a list of test dependencies
 
 
 def change_between(before: Outcome, after: Outcome) -> Change:

@@ -92,6 +92,7 @@ class Matrix:
     python: tuple[str, ...] = ()  # labels such as "3.13t", or one absolute path
     python_is_axis: bool = False  # whether the Pythons form an axis of the grid
     requires_python: str = ""  # from a script's header; guides the choice when `python` is empty
+    tested_pythons: tuple[str, ...] = ()  # the series that a project says it is tested on; they guide it too
     needs: Needs = field(default_factory=Needs)  # `with`, `constraints` and `requirements` together
     resolve: When = "era"
     timeout: float = 120  # seconds for one run

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 from typing import Literal
 
 import msgspec
@@ -11,12 +12,24 @@ from vbisect.model.fingerprint import fingerprint
 
 Compare = Literal["output", "time", "memory"]
 
+_DJANGO_PROGRAMS = ("manage.py", "django-admin", "django")
+_TEST_SCRIPT = re.compile(r"run_?tests?\.py")
+_WRAPPERS = ("make", "just", "task", "sh", "bash")
+
 
 class Script(msgspec.Struct, frozen=True):
     """A script is the Python file that a repro runs."""
 
     path: str  # as the command names it
     content: bytes
+
+
+class Checkout(msgspec.Struct, frozen=True):
+    """A checkout is a project whose code the repro imports from the user's folder, as after `pip install -e`."""
+
+    name: str  # of its package, whose wheel is installed too
+    root: str  # the folder that it is imported from, such as "src"
+    generated: tuple[str, ...] = ()  # the wheel's files that only its build makes, which a run finds in there too
 
 
 class Repro(msgspec.Struct, frozen=True):
@@ -43,6 +56,7 @@ class Repro(msgspec.Struct, frozen=True):
     max_cpu: float | None = None  # CPU seconds for one run
     compare: Compare | None = None  # what runs must be good for, beside their exit status
     match: str = ""  # what is looked for in the text of failed runs
+    checkout: Checkout | None = None
 
     @property
     def key(self) -> str:
@@ -70,6 +84,32 @@ class Repro(msgspec.Struct, frozen=True):
         return self.is_python and ("-m", "pytest") in itertools.pairwise(self.command)
 
     @property
+    def is_unittest(self) -> bool:
+        """Return whether the command is unittest's runner or Django's, and does nothing else."""
+        words = [os.path.basename(word) for word in self.command]
+        pairs = set(itertools.pairwise(words))
+        if not (self.is_python or words[0] == "django-admin"):
+            return False
+        return ("-m", "unittest") in pairs or any((name, "test") in pairs for name in _DJANGO_PROGRAMS)
+
+    @property
+    def is_test_script(self) -> bool:
+        """Return whether the command is a script that is named for running a project's tests."""
+        return self.is_python and any(_TEST_SCRIPT.fullmatch(os.path.basename(word)) for word in self.command[1:2])
+
+    @property
+    def is_wrapper(self) -> bool:
+        """Return whether the command only starts others, as `make test` does."""
+        return os.path.basename(self.command[0]) in _WRAPPERS or self.command[0].startswith("./")
+
+    @property
+    def may_run_tests(self) -> bool:
+        """Return whether the command is one that a project's whole suite is run with."""
+        runs_module = self.is_python and self.command[1:2] == ("-m",)
+        is_runner = self.is_pytest or self.is_unittest or self.is_test_script or runs_module
+        return is_runner or self.is_wrapper or self.command[0] == "coverage"
+
+    @property
     def tools(self) -> tuple[str, ...]:
         """Return the packages that the command needs, beside those that it tests."""
         if self.is_pytest:
@@ -78,7 +118,7 @@ class Repro(msgspec.Struct, frozen=True):
 
 
 class TestResults(msgspec.Struct, frozen=True):
-    """These are the results that pytest reported in one run."""
+    """These are the results that pytest or unittest reported in one run."""
 
     passed: int = 0  # how many tests passed
     skipped: int = 0  # how many were skipped
@@ -86,6 +126,7 @@ class TestResults(msgspec.Struct, frozen=True):
     outcomes: dict[str, str] = {}  # by node id: passed, failed, skipped, excused; or error, if it cannot be collected
     errors: dict[str, str] = {}  # the error of each test that has one, by node id
     is_complete: bool = False  # whether each pytest that the command started ran to its end
+    is_printed: bool = False  # whether they are read from what unittest printed, which names only the failures
 
 
 class Trace(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -71,6 +71,14 @@ class AllowedVersions:
         list_names = [list_name for list_name in self.file.installs if self._installs(list_name, name)]
         return list_names or [self._likeliest_list(name)]
 
+    def reaches_users(self, name: str) -> bool:
+        """Return whether those who install the project get a package, with no extra or with one that is for them."""
+        for list_name in self.file.installs:
+            is_for_users = "group" not in list_name and not _LIST_FOR_TESTS.search(list_name)
+            if is_for_users and self._installs(list_name, name):
+                return True
+        return False
+
     def needs(self) -> Needs:
         """Return all that a user installs who gets the matrix's packages."""
         list_names = [self.lists_installing(name)[0] for name in self.scope.releases]

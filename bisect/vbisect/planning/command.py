@@ -14,6 +14,7 @@ from vbisect.formats.text import missing_file, read_bytes
 from vbisect.model.matrix import Matrix
 from vbisect.model.options import Options
 from vbisect.model.repro import Repro, Script
+from vbisect.planning.launchers import without_launcher
 
 _IN_EVERY_CELL = re.compile(r"python[\d.]*|pytest|py\.test")
 _PATH_ABOVE = re.compile(r"(?<![\w./])(?:\.\./)+[\w.@+-]+")  # such as ../data
@@ -26,6 +27,8 @@ def command_for(script: Path | None, words: Sequence[str], *, is_built: bool = F
 
     With `is_built`, the program may be one that a build will make.
     """
+    if script is None:
+        words = without_launcher(words).words
     if script is None and not words:
         raise InputError("there is no repro to run", "name a script, or put a command after `--`")
     words = [_made_relative(word) for word in words]
@@ -47,20 +50,12 @@ def command_for(script: Path | None, words: Sequence[str], *, is_built: bool = F
 
 def make_repro(command: tuple[str, ...], matrix: Matrix, options: Options) -> Repro:
     """Return the repro that runs the command in the current folder, under the matrix's settings."""
-    repro = Repro(command, folder=os.getcwd())
-    script = None
-    if repro.is_python and len(command) > 1 and os.path.isfile(command[1]):
-        script = Script(command[1], unmarked(read_bytes(Path(command[1]))))
     inputs: set[str] = set()
     for pattern in matrix.inputs:
         inputs.update(map(os.path.relpath, glob.glob(pattern, recursive=True)))
-    nearby: list[str] = []
-    if not matrix.is_isolated:  # whose files are all in `inputs`, since a folder would show too much
-        nearby = _paths_outside_the_folder(command, script, is_trusted=not matrix.sandbox)
-    return replace(
-        repro,
-        script=script,
-        nearby=tuple(nearby),
+    repro = Repro(
+        command,
+        folder=os.getcwd(),
         inputs=tuple(sorted(inputs)),
         outputs=tuple(map(os.path.relpath, options.outputs)),
         variables=matrix.env,
@@ -71,6 +66,19 @@ def make_repro(command: tuple[str, ...], matrix: Matrix, options: Options) -> Re
         timeout=matrix.timeout,
         max_memory=options.max_memory,
     )
+    return with_command(repro, command)
+
+
+def with_command(repro: Repro, command: tuple[str, ...]) -> Repro:
+    """Return the repro with this command, and with the script and the paths that the command names."""
+    repro = replace(repro, command=command)
+    script = None
+    if repro.is_python and len(command) > 1 and os.path.isfile(command[1]):
+        script = Script(command[1], unmarked(read_bytes(Path(command[1]))))
+    nearby: list[str] = []
+    if not repro.is_isolated:  # whose files are all in `inputs`, since a folder would show too much
+        nearby = _paths_outside_the_folder(command, script, is_trusted=not repro.sandbox)
+    return replace(repro, script=script, nearby=tuple(nearby))
 
 
 def _command_of_script(script: Path) -> tuple[str, ...]:

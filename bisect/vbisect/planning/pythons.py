@@ -109,7 +109,7 @@ class Pythons:
     def oldest(self, matrix: Matrix) -> Interpreter:
         """Return the oldest installed Python that a project allows; where it does not say, from 3.9 on."""
         pythons = self._installed(matrix.needs.requires_python or matrix.requires_python or ">=3.9")
-        return min(pythons, key=lambda python: python.series)
+        return min(_tested_among(pythons, matrix), key=lambda python: python.series)
 
     def syntax_error(self, repro: Repro | None, python: Interpreter) -> str:
         """Return what that Python prints if it cannot parse the repro's script, or nothing."""
@@ -153,7 +153,7 @@ class Pythons:
         day: datetime | None,
     ) -> Interpreter:
         """Return the installed Python that suits the matrix best and can parse the repro, with a note on why."""
-        pythons = self._installed(f"{matrix.requires_python},{matrix.needs.requires_python}")
+        pythons = _tested_among(self._installed(f"{matrix.requires_python},{matrix.needs.requires_python}"), matrix)
         self._require_parsable(repro, pythons)
         policy = matrix.build.cautious
         releases = [release for axis in axes for release in axis]
@@ -187,6 +187,12 @@ class Pythons:
                 releases = self._catalog.releases(requirement.name)
                 lists.append([release for release in releases if allows(requirement, release.label)])
         return lists
+
+
+def _tested_among(pythons: list[Interpreter], matrix: Matrix) -> list[Interpreter]:
+    """Return those of the Pythons that the project is tested on, or all of them if it is on none."""
+    tested = [python for python in pythons if python.short_version in matrix.tested_pythons]
+    return tested or pythons
 
 
 def _any_installs(releases: Sequence[Release], python: Interpreter, policy: BuildPolicy) -> bool:

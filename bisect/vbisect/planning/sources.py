@@ -1,10 +1,11 @@
 """Packages that come from a file, a folder or a repository rather than from an index."""
 
+import contextlib
 import functools
 import os
 import re
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -147,8 +148,12 @@ class Sources:
         """Have the catalog take each package from the index that the needs tie it to."""
         # What one package leaves to the usual index, the project may have tied for the sake of a group.
         ties = [line for line in needs.index_lines if line[0] == "tie"]
+        self.follow_index_lines(Needs(index_lines=tuple(ties)))
+
+    def follow_index_lines(self, needs: Needs) -> None:
+        """Have the catalog heed what the needs say of indexes."""
         with self._lock:
-            indexes = with_lines(self._catalog.indexes, ties)
+            indexes = with_lines(self._catalog.indexes, needs.index_lines)
             if indexes != self._catalog.indexes:
                 self._catalog.use(indexes)
 
@@ -164,6 +169,15 @@ class Sources:
         """Return a file of the current folder's repository as it was at a revision, or None if it was not there."""
         with self._cache.scratch() as scratch:
             return self._git.file_at(Path.cwd(), revision, path, scratch)
+
+    @contextlib.contextmanager
+    def tree_at(self, revision: str) -> Iterator[Path]:
+        """Yield a checkout of the current folder as it was at a revision of its repository."""
+        top = self._git(Path.cwd(), "rev-parse", "--show-toplevel")
+        repository = self.repository(top)
+        with self._cache.scratch() as scratch:
+            tree = repository.check_out(repository.commit(revision), scratch / "tree")
+            yield tree / self._git(Path.cwd(), "rev-parse", "--show-prefix")
 
     def built_tree(
         self, repository: Repository, commit: str, held: Environment, command: str, folder: str

@@ -1,5 +1,6 @@
 """The wheel of one file, folder or commit. Each is known by its content, so an edited checkout is built again."""
 
+import itertools
 import os
 import re
 import shutil
@@ -25,6 +26,7 @@ from vbisect.system.git import Git
 from vbisect.system.repository import Repository
 
 WHOLE_CHECKOUT = "whole"  # in the key of a build whose checkout was seen to have all its files
+_MOST_LINKED_FILES = 100_000
 _SUBDIRECTORY = re.compile(r"[#&]subdirectory=([^&]+)")
 # What an earlier build by hand left, such as build/lib/x.py or src/x.egg-info/PKG-INFO.
 _BUILD_LEFTOVERS = re.compile(r"(build|dist)[/\\]|(.*[/\\])?[^/\\]+\.egg-info[/\\]")
@@ -116,10 +118,22 @@ class WheelBuilds:
         """Return the relative paths of the files that a build of the folder gets."""
         names = self._git.work_tree_files(folder)
         if names is None:
-            names = [os.path.relpath(file, folder) for file in walk(str(folder))]
+            names = [os.path.relpath(file, folder) for file in walk(str(folder), with_linked_folders=True)]
             names = [name for name in names if not _BUILD_LEFTOVERS.match(name)]
-        files = [name for name in names if (folder / name).is_file()]
+        files = []
+        for name in names:
+            if (folder / name).is_file():
+                files.append(name)
+            elif (folder / name).is_symlink():  # to a folder, which a build by hand follows
+                files += [os.path.relpath(file, folder) for file in _files_behind(folder / name)]
         return sorted(name for name in files if not is_report(folder / name, self._outputs))
+
+
+def _files_behind(link: Path) -> list[str]:
+    """Return the files in the folder that a link leads to, by their paths through it. A way back up leads to none."""
+    if not link.is_dir() or link.parent.resolve().is_relative_to(link.resolve()):
+        return []
+    return [file for file in itertools.islice(walk(str(link)), _MOST_LINKED_FILES) if os.path.isfile(file)]
 
 
 def is_remote(source: str) -> bool:

@@ -37,8 +37,8 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
     yield "<!-- vbisect report -->"
     yield f"### {escaped(report.title)}"
     yield bullets(statement for statement in report.answer(describing=True) if statement.label != "Next")
-    if findings.file and findings.file.diff:
-        yield fenced(findings.file.diff, "diff")
+    if report.file_diff:
+        yield fenced(report.file_diff, "diff")
     for heading, diff in report.diffs():
         yield escaped(heading) + "\n\n" + fenced(diff, "diff")
     if chart:

@@ -100,6 +100,11 @@ class ReportText(Notation):
         """Return a heading and a diff for each of the first few changes of output."""
         return boundaries.output_diffs(self)
 
+    @property
+    def file_diff(self) -> str:
+        """Return the edits of the user's files as one diff, which is empty if there are none."""
+        return "\n".join(review.diff for review in advice.reviews_of(self.findings) if review.diff)
+
     def comparison(self) -> list[list[str]]:
         """Return the table of lower bounds or of a candidate fix, headings first. Other reports have no rows."""
         if self.findings.bounds:

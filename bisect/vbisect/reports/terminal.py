@@ -91,8 +91,7 @@ def _sections(report: ReportText, width: int) -> Iterator[list[Text]]:
     for heading, diff in report.diffs():
         yield [plain(heading, "bold"), *_diff_lines(diff)]
     yield statement_lines([*report.scope(), *report.answer(), *report.files()], width)
-    if findings.file:
-        yield _diff_lines(findings.file.diff)
+    yield _diff_lines(report.file_diff)
 
 
 def _heading(report: ReportText, width: int) -> list[Text]:

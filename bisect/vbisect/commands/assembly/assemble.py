@@ -70,7 +70,7 @@ def _findings_of(result: Result) -> Findings:
         case PinResult():
             return pin_findings(result)
         case VerifyResult():
-            return verify_findings(result)
+            return replace(verify_findings(result), using=result.using)
         case TriageResult():
             return triage_findings(result)
         case ShowResult():

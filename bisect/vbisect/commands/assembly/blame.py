@@ -38,7 +38,9 @@ def blame_findings(result: BlameResult) -> Findings:
         culprits=culprits,
         already_failing=tuple(sorted(analysis.set_aside)),
         sides={label: without_folders(name) for label, name in result.names.items()},
-        file=result.file,
+        file=next(iter(result.files), None),
+        other_files=result.files[1:],
+        using=result.using,
         inconclusive=result.ends.inconclusive or result.inconclusive,
     )
 

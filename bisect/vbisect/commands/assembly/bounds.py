@@ -10,14 +10,15 @@ from vbisect.model.findings import Findings
 
 def bounds_findings(result: BoundsResult) -> Findings:
     """Return the findings of `bounds`: a row for each dependency, and no grid."""
-    assert result.newest.environment
     return replace(
-        setup_findings(result.repro, [result.newest.environment.python]),
+        setup_findings(result.repro, result.pythons),
         job="bounds",
         notes=result.notes,
         warnings=tuple(cell_warnings([result.newest])),
         bounds=result.rows,
         already_failing=tuple(sorted(result.set_aside)),
-        file=result.file,
+        file=next(iter(result.files), None),
+        other_files=result.files[1:],
+        using=result.using,
         inconclusive=result.inconclusive,
     )

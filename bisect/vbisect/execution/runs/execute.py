@@ -22,8 +22,9 @@ from vbisect.execution.runs.masking import secrets_shown
 from vbisect.execution.runs.pytest_results import Message, read_messages, reported_modules, reported_results
 from vbisect.execution.runs.refusals import needs_a_copy, refused_write
 from vbisect.execution.runs.timezone import utc_offset
+from vbisect.execution.runs.unittest_results import printed_results
 from vbisect.judges import crashes
-from vbisect.model.repro import Period, Repro, Run, Trace, Usage
+from vbisect.model.repro import Period, Repro, Run, TestResults, Trace, Usage
 from vbisect.redaction import without_home
 from vbisect.system.processes import Finished, Processes
 
@@ -51,14 +52,15 @@ def execute(repro: Repro, launch: Launch, processes: Processes) -> Executed:
     began = time.time()
     finished = _run_to_its_end(repro, launch.argv, launch, processes)
     period = Period(began, time.time(), utc_offset(launch.variables.get("TZ")))
-    finished = finished._replace(stderr=launch.unescaped(abridged(finished.stderr, OUTPUT_LIMIT)))
     messages = read_messages(launch.log)
+    results = reported_results(messages, launch.scrub) or _results_of_unittest(repro, launch, finished)
+    finished = finished._replace(stderr=launch.unescaped(abridged(finished.stderr, OUTPUT_LIMIT)))
     has_failed = finished.status != 0
     if has_failed:
         _check_disk(finished)
         _check_writes(finished, messages, launch)
 
-    run = _record(repro, launch, finished, messages, period)
+    run = _record(repro, launch, finished, results, period)
     loaded = None
     modules = reported_modules(messages)
     if modules is not None:
@@ -111,7 +113,17 @@ def _run_to_its_end(repro: Repro, argv: list[str], launch: Launch, processes: Pr
         raise InputError(f"cannot start `{repro.command[0]}`: {error.strerror}", hint) from error
 
 
-def _record(repro: Repro, launch: Launch, finished: Finished, messages: list[Message], period: Period) -> Run:
+def _results_of_unittest(repro: Repro, launch: Launch, finished: Finished) -> TestResults | None:
+    """Return the results that unittest printed, if the repro is judged test by test."""
+    if not repro.keep_going or "\nRan " not in finished.stderr:
+        return None
+    excused: tuple[str, ...] = ()
+    if repro.is_unittest or repro.is_test_script:  # in any other command, a failure may keep later steps from running
+        excused = repro.excused
+    return printed_results(launch.scrub(finished.stderr), Path(repro.folder), excused)
+
+
+def _record(repro: Repro, launch: Launch, finished: Finished, results: TestResults | None, period: Period) -> Run:
     """Return the Run of a finished command, without this machine's paths."""
     site = ""
     files: dict[str, str] = {}
@@ -139,7 +151,7 @@ def _record(repro: Repro, launch: Launch, finished: Finished, messages: list[Mes
         stopped=finished.stopped,
         stdout=stdout,
         stderr=stderr,
-        tests=reported_results(messages, launch.scrub),
+        tests=results,
         site=site,
         trace=_trace(repro, finished, launch),
         usage=usage,

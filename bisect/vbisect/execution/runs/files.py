@@ -14,13 +14,18 @@ _NEVER_INPUT = {"__pycache__", "node_modules"}
 _OUR_REPORT = re.compile(rb'\{\s*"schema": ?\d+,\s*"complete"|<!-- vbisect|<!doctype html>\s*<!-- vbisect')
 
 
-def walk(folder: str) -> Iterator[str]:
-    """Yield the path of each file below a folder, less hidden folders, environments, caches and the store."""
+def walk(folder: str, *, with_linked_folders: bool = False) -> Iterator[str]:
+    """Yield the path of each file below a folder, less hidden folders, environments, caches and the store.
+
+    Links to folders are not followed. `with_linked_folders` yields them as if they were files.
+    """
     for parent, folders, names in os.walk(folder):
         if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names:
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if name not in _NEVER_INPUT and not name.startswith("."))
+        if with_linked_folders:
+            names += [name for name in folders if os.path.islink(os.path.join(parent, name))]
         for name in sorted(names):
             if not name.startswith("vbisect-results."):
                 yield os.path.join(parent, name)

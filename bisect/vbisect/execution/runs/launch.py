@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,10 @@ from vbisect.environments.venv_pool import VenvLease
 from vbisect.errors import InputError
 from vbisect.execution.runs.isolation import Workspace
 from vbisect.execution.runs.shadows import NEVER_UNDER_TEST, scripts_of, shadows, stale_metadata
+from vbisect.execution.runs.unittest_results import unittest_arguments
 from vbisect.execution.runs.view import View
 from vbisect.model.environment import Environment
+from vbisect.model.interpreter import Interpreter
 from vbisect.model.repro import Repro
 from vbisect.redaction import without_home
 from vbisect.system.confinement.jail import Jail, bare_variables, program_folders
@@ -22,6 +24,7 @@ from vbisect.system.variables import executables, python_of, repro_variables
 
 # Output is kept even if the process dies, and in one encoding. The user's own settings win.
 _DEFAULT_VARIABLES = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "LIBC_FATAL_STDERR_": "1"}
+_FIRST_WITH_NAME_FILTERS = (3, 7)
 _PLUGIN_OPTION = "-p _vbisect_pytest_plugin "
 # Where a path can start: not within another path or a URL, but after `file://` or `sqlite:///`.
 _PATH_START = r"(?:(?<![\w.:/~-])|(?<=file://)|(?<=:///))"
@@ -103,6 +106,9 @@ def prepare(
     roots = {*roots, *source_folders}
     hidden = _paths_to_hide(repro, roots, lease.site, modules)
     view.hide(hidden)
+    if checkout := repro.checkout:
+        for name in checkout.generated:
+            view.add(os.path.normpath(os.path.join(repro.folder, checkout.root, name)), lease.site / name)
 
     # Variables reach pytest behind a wrapper script too.
     log = workspace.scratch / "pytest.log"
@@ -115,7 +121,7 @@ def prepare(
         jail = Jail(readable, [path for path in workspace.real if path != str(lease.root)])
     argv = None
     if program := _find_program(repro.command[0], lease.root, view.folder, variables["PATH"]):
-        argv = [program, *repro.command[1:]]
+        argv = [program, *_arguments(repro, environment.python)]
     return Launch(
         argv=argv,
         workspace=workspace,
@@ -127,6 +133,16 @@ def prepare(
         log=log,
         jail=jail,
     )
+
+
+def _arguments(repro: Repro, python: Interpreter) -> Sequence[str]:
+    """Return the words after the program. pytest is told which tests to run by its plugin, and unittest by flags."""
+    if not (repro.keep_going and repro.is_unittest):
+        return repro.command[1:]
+    tests = repro.tests
+    if python.series < _FIRST_WITH_NAME_FILTERS:
+        tests = ()
+    return unittest_arguments(repro.command[1:], tests)
 
 
 def _inherited_variables(repro: Repro) -> dict[str, str]:

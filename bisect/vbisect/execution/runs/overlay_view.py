@@ -3,6 +3,7 @@
 import contextlib
 import filecmp
 import os
+import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -90,6 +91,11 @@ class OverlayView:
             if place and not os.path.isdir(place):
                 Path(place).unlink(missing_ok=True)
                 os.mknod(place, stat.S_IFCHR)  # an overlay's mark for a removed file
+
+    def add(self, path: str, content: Path) -> None:
+        """Have this run find a copy of the file `content` at a path of the user's, where there is none."""
+        if place := self._overlays.make_room_for(os.path.realpath(path)):
+            shutil.copy(content, place)
 
     def source(self, path: str) -> bytes:
         """Return the content that the user gave to one of the run's files, or nothing if it is not theirs."""

@@ -24,6 +24,9 @@ class View(Protocol):
     def hide(self, paths: Iterable[str]) -> None:
         """Keep those files and folders of the user's from this run."""
 
+    def add(self, path: str, content: Path) -> None:
+        """Have this run find a copy of the file `content` at a path of the user's, where there is none."""
+
     def source(self, path: str) -> bytes:
         """Return the content that the user gave to one of the run's files, or nothing if it is not theirs."""
 

@@ -59,6 +59,13 @@ class WorkingCopy:
             if os.path.dirname(path) in self.snapshot.folders:
                 remove_path(self._place_of(path))
 
+    def add(self, path: str, content: Path) -> None:
+        """Have this run find a copy of the file `content` at a path of the user's, where there is none."""
+        place = os.path.realpath(self._place_of(path))
+        if self.outside(place):  # or else a link leads to the real folder
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            shutil.copy(content, place)
+
     def source(self, path: str) -> bytes:
         """Return the content that the user gave to one of the run's files, or nothing if it is not theirs."""
         original = self.snapshot.absolute(self.outside(os.path.normpath(path)) or path)

@@ -1,9 +1,8 @@
 """This works out what uv would install for the project in the user's folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -14,8 +13,9 @@ from vbisect.formats.project.needs import needs_of, workspace_in
 from vbisect.formats.project.pyproject import EXTRA, GROUP, OLD_DEV
 from vbisect.formats.project.source_table import source_table
 from vbisect.formats.project.sourced_needs import reserved_in
+from vbisect.formats.project.standard_tables import TEST_NAME, poetry_groups
 from vbisect.formats.project.uv_limits import limits_of
-from vbisect.formats.project.workspace import Workspace, read_pyproject, workspace_of
+from vbisect.formats.project.workspace import Pyproject, Workspace, read_pyproject, workspace_of
 from vbisect.formats.text import Text, did_you_mean, read_text
 from vbisect.index.settings import nearest_project
 from vbisect.model.matrix import VIRTUAL, Choice, Needs
@@ -24,15 +24,23 @@ from vbisect.model.rules import Rules
 
 @dataclass(frozen=True)
 class Project:
-    """A project is what its pyproject.toml asks for, with a choice of its groups and extras."""
+    """A project is what its pyproject.toml asks for, with the user's choice of its groups and extras."""
 
-    needs: Needs  # all that is to be installed
-    direct: tuple[str, ...]  # its dependencies, with those of the chosen extras
+    needs: Needs  # all that is to be installed, but for its default groups
+    direct: tuple[str, ...]  # its dependencies, with those of the chosen extras, as far as they are written there
     requires_python: str  # the range of Pythons that it allows
-    choice: Choice  # the chosen groups and extras, its default groups included
-    unchosen: dict[str, list[str]]  # what else it could install, by the flag that would
+    choice: Choice  # the chosen groups and extras
+    default_groups: frozenset[str]  # those that its own tool installs unasked
+    groups: dict[str, list[str]]  # what installing each takes, by its name
+    extras: dict[str, list[str]]  # likewise
     itself: tuple[str, ...]  # the source of the project alone, if it is built
     limits: Needs  # its constraints and overrides alone
+    workspace: Workspace
+    text: Text  # of its pyproject.toml
+
+    def needs_of_lists(self, groups: Iterable[str], extras: Iterable[str]) -> Needs:
+        """Return what its plain dependencies and these groups and extras install, without the project itself."""
+        return needs_of(self.workspace, self.text, _places_of(groups, extras))
 
 
 def read_project(folder: Path, choice: Choice) -> Project | None:
@@ -51,28 +59,38 @@ def read_project(folder: Path, choice: Choice) -> Project | None:
     if not (lists or has_setup or has_tables):
         return None
 
-    chosen = _completed_choice(choice, lists, document)
-    extra_places = [EXTRA + name for name in sorted(chosen.extras)]
-    group_places = [GROUP + name for name in sorted(chosen.groups)]
-    if "dev" in chosen.groups:
-        group_places.append(OLD_DEV)
-    direct = [entry.text for entry in pyproject.entries_of(document, extra_places)]
+    groups = _lists_starting(GROUP, lists)
+    if OLD_DEV in lists:
+        groups["dev"] = groups.get("dev", []) + lists[OLD_DEV]
+    extras = _lists_starting(EXTRA, lists)
+    _check_known("group", choice.groups, list(groups))
+    # Otherwise only its build knows the extras.
+    if "project" in document and not pyproject.is_dynamic(document, "optional-dependencies"):
+        _check_known("extra", choice.extras, list(extras))
+    if choice.all_extras:
+        choice = choice._replace(extras=choice.extras.union(extras))
+
+    direct = [entry.text for entry in pyproject.entries_of(document, _places_of((), choice.extras))]
     itself: tuple[str, ...] = ()
     if has_setup or pyproject.is_packaged(document):
-        itself = (_source_with_extras(folder, chosen.extras),)
+        itself = (_source_with_extras(folder, choice.extras),)
     parts = [
         Needs(index_lines=poetry_index_lines(workspace.project)),
-        needs_of(workspace, text, extra_places + group_places),
+        needs_of(workspace, text, _places_of(choice.groups, choice.extras)),
         Needs(sources=itself + _members(workspace)),
     ]
     return Project(
         needs=Needs.join(parts),
         direct=tuple(dict.fromkeys(direct)),
         requires_python=pyproject.requires_python(document),
-        choice=chosen,
-        unchosen=_unchosen_lists(lists, chosen),
+        choice=choice,
+        default_groups=_default_groups(workspace.project, groups),
+        groups=groups,
+        extras=extras,
         itself=itself,
         limits=limits_of(workspace.root),
+        workspace=workspace,
+        text=text,
     )
 
 
@@ -88,35 +106,30 @@ def reserved_here() -> Rules:
     return reserved_in(workspace_of(nearest))
 
 
-def _groups_at(places: Collection[str]) -> list[str]:
-    """Return the names of the dependency groups among the normalized places of a project's lists."""
-    groups = [place.removeprefix(GROUP) for place in places if place.startswith(GROUP)]
-    if OLD_DEV in places:
-        groups.append("dev")
-    return groups
+def _lists_starting(prefix: str, lists: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Return the lists whose normalized place starts with the prefix, by the rest of it."""
+    return {place.removeprefix(prefix): listed for place, listed in lists.items() if place.startswith(prefix)}
 
 
-def _extras_at(places: Collection[str]) -> list[str]:
-    """Return the names of the extras among the normalized places of a project's lists."""
-    return [place.removeprefix(EXTRA) for place in places if place.startswith(EXTRA)]
+def _places_of(groups: Iterable[str], extras: Iterable[str]) -> list[str]:
+    """Return the places of these extras and groups. `dev` also stands for uv's older list."""
+    places = [EXTRA + name for name in sorted(extras)]
+    for name in sorted(groups):
+        places.append(GROUP + name)
+        if name == "dev":
+            places.append(OLD_DEV)
+    return places
 
 
-def _completed_choice(choice: Choice, places: Collection[str], document: dict[str, Any]) -> Choice:
-    """Return the user's choice, checked, with the default groups added and `all_extras` spelled out."""
-    groups = _groups_at(places)
-    extras = _extras_at(places)
-    _check_known("group", choice.groups, groups)
-    if "project" in document:  # otherwise only its build knows the extras
-        _check_known("extra", choice.extras, extras)
-
-    defaults = pyproject.default_groups(document)
+def _default_groups(project: Pyproject, groups: Collection[str]) -> frozenset[str]:
+    """Return the groups that uv installs unasked, and those for tests that Poetry does."""
+    defaults = pyproject.default_groups(project.document)
     if defaults is None:
-        defaults = groups
-    chosen_groups = choice.groups | {canonicalize_name(name) for name in defaults}
-    chosen_extras = choice.extras
-    if choice.all_extras:
-        chosen_extras |= set(extras)
-    return Choice(chosen_groups, chosen_extras, choice.all_extras)
+        defaults = list(groups)
+    for name in poetry_groups(project):
+        if TEST_NAME.fullmatch(name) and not project.table("tool", "poetry", "group", name).get("optional"):
+            defaults.append(name)
+    return frozenset(map(canonicalize_name, defaults))
 
 
 def _check_known(kind: str, asked: frozenset[str], known: list[str]) -> None:
@@ -132,18 +145,6 @@ def _source_with_extras(folder: Path, extras: frozenset[str]) -> str:
     if extras:
         source += f"[{','.join(sorted(extras))}]"
     return source
-
-
-def _unchosen_lists(lists: dict[str, list[str]], chosen: Choice) -> dict[str, list[str]]:
-    """Return what each group and extra that is not chosen would install, by the flag that would choose it."""
-    by_flag = {}
-    for name in _groups_at(lists):
-        if name not in chosen.groups:
-            by_flag[f"--group {name}"] = lists.get(GROUP + name, [])
-    for name in _extras_at(lists):
-        if name not in chosen.extras:
-            by_flag[f"--extra {name}"] = lists[EXTRA + name]
-    return by_flag
 
 
 def _members(workspace: Workspace) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from vbisect.formats.project import pyproject
 from vbisect.formats.project.index_lines import uv_index_lines
 from vbisect.formats.project.source_table import source_table
 from vbisect.formats.project.sourced_needs import Listed, reserved_in, shown_location, sourced_needs
+from vbisect.formats.project.standard_tables import with_standard_tables
 from vbisect.formats.project.uv_limits import limited, limits_of
 from vbisect.formats.project.workspace import Pyproject, Workspace, workspace_of
 from vbisect.formats.text import Text
@@ -43,7 +44,7 @@ def needs_by_list(text: Text, base: Path) -> dict[str, Needs]:
 
 def workspace_in(text: Text, base: Path) -> Workspace:
     """Return the workspace of the pyproject.toml in `base`, which has this text."""
-    return workspace_of(Pyproject(base.resolve() / "pyproject.toml", toml.parse(text)))
+    return workspace_of(with_standard_tables(Pyproject(base.resolve() / "pyproject.toml", toml.parse(text))))
 
 
 def needs_of(workspace: Workspace, text: Text, places: Iterable[str]) -> Needs:

@@ -108,12 +108,14 @@ def decided_elsewhere(document: Any) -> dict[str, str]:
         for package, source in sources.items():
             if _is_outside_indexes(source):
                 deciders[canonicalize_name(package)] = "[tool.uv.sources]"
-    if PLAIN not in lists_in(document):
-        if _at(document, "tool", "poetry", "dependencies"):
-            deciders[""] = "[tool.poetry.dependencies]"
-        elif "dependencies" in (_at(document, "project", "dynamic") or ()):
-            deciders[""] = _dynamic_dependency_files(document)
+    if PLAIN not in lists_in(document) and is_dynamic(document, "dependencies"):
+        deciders[""] = _dynamic_dependency_files(document)
     return deciders
+
+
+def is_dynamic(document: Any, key: str) -> bool:
+    """Return whether `[project]` leaves the value of a key to the build."""
+    return key in (_at(document, "project", "dynamic") or ())
 
 
 def _is_outside_indexes(source: Any) -> bool:
@@ -148,6 +150,8 @@ def is_packaged(document: Any) -> bool:
     stated = _at(document, "tool", "uv", "package")
     if isinstance(stated, bool):
         return stated
+    if _at(document, "tool", "poetry", "package-mode") is False:
+        return False
     return "build-system" in document
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vbisect.model.findings import Findings, Trial
+from vbisect.model.findings import FileReview, Findings, Trial
 from vbisect.reports.notation import combination
 from vbisect.reports.statements.statement import Statement
 
@@ -36,21 +36,26 @@ def remedies(findings: Findings) -> Iterator[Statement]:
 
 
 def file_review(findings: Findings) -> Iterator[Statement]:
-    """Yield what was found out about the user's requirements file, if there is one."""
-    review = findings.file
-    if not review:
-        return
-    for text in review.outdated:
-        yield Statement("Outdated", text)
-    if review.written:
-        yield Statement("File", f"{review.path} is updated")
-    elif review.failing:
-        text = f"{review.path} allows {combination(review.failing)}, which fails"
-        if review.diff:
-            text += "; --write makes this change"
-        yield Statement("File", text)
-    elif not findings.inconclusive:
-        yield Statement("File", f"{review.path} allows nothing that is known to fail")
+    """Yield what was found out about the user's requirements files, if there are any."""
+    for review in reviews_of(findings):
+        for text in review.outdated:
+            yield Statement("Outdated", text)
+        if review.written:
+            yield Statement("File", f"{review.path} is updated")
+        elif review.failing:
+            text = f"{review.path} allows {combination(review.failing)}, which fails"
+            if review.diff:
+                text += "; --write makes this change"
+            yield Statement("File", text)
+        elif not findings.inconclusive:
+            yield Statement("File", f"{review.path} allows nothing that is known to fail")
+
+
+def reviews_of(findings: Findings) -> list[FileReview]:
+    """Return the review of each file."""
+    if findings.file is None:
+        return []
+    return [findings.file, *findings.other_files]
 
 
 def _pins(findings: Findings) -> Iterator[Statement]:

@@ -26,6 +26,8 @@ def notes_and_warnings(findings: Findings) -> Iterator[Statement]:
 def scope(notation: Notation) -> Iterator[Statement]:
     """Yield the statements on what the answer covers."""
     findings = notation.findings
+    if findings.using:
+        yield Statement("Using", findings.using)
     if findings.sides:
         yield Statement("Sides", "; ".join(f"{label}: {name}" for label, name in findings.sides.items()))
     if findings.already_failing:

@@ -1,0 +1,1 @@
+"""How a project is tested: its command, its test dependencies and its Pythons."""

@@ -1,0 +1,101 @@
+"""Telling a command that runs tests from the other commands of a project."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+_PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
+_TEST_SCRIPT = re.compile(r"run_?tests?\.py")
+_SHELL_SYNTAX = re.compile(r"[|&;<>]+")
+_INSTALLERS = ("pip", "uv", "poetry", "pdm", "pipenv", "flit")
+# The options of `coverage run` and of Python whose value may be a word of its own.
+_COVERAGE_VALUES = ("--source", "--rcfile", "--include", "--omit", "--context", "--data-file", "--concurrency")
+_PYTHON_VALUES = ("-W", "-X")
+
+
+def test_command(lines: Iterable[str], private_folder: str = "") -> tuple[str, ...]:
+    """Return the first of the command lines that plainly runs tests, ready for a cell; or nothing.
+
+    Arguments that name the `private_folder` of another tool only say where to put reports, and are left out.
+    """
+    for line in lines:
+        try:
+            words = shlex.split(line.removeprefix("- "))
+        except ValueError:
+            continue
+        command = _plain(words)
+        if _runs_tests(command) and not any(map(_SHELL_SYNTAX.fullmatch, command)):
+            return _without_paths_in(private_folder, command)
+    return ()
+
+
+def installs_packages(line: str) -> bool:
+    """Return whether a command line installs packages, so that the list beside it is not all that the tests get."""
+    words = [os.path.basename(word) for word in line.split()]
+    return any(word in _INSTALLERS for word in words) and ("install" in words or "sync" in words)
+
+
+def _plain(words: Sequence[str]) -> tuple[str, ...]:
+    """Return a command without a launcher or `coverage run` in front, and with its program's bare name."""
+    if len(words) > 2 and words[0] in _INSTALLERS and words[1] == "run":
+        return _plain(words[2:])
+    if not words:
+        return ()
+    program = os.path.basename(words[0])
+    arguments = list(words[1:])
+    if _PYTHON.fullmatch(program):
+        options, arguments = _split_options(arguments, _PYTHON_VALUES)
+        if arguments[:2] == ["-m", "coverage"]:
+            return _plain(["coverage", *arguments[2:]])
+        return ("python", *options, *arguments)
+    if program == "coverage" and arguments[:1] == ["run"]:
+        _, arguments = _split_options(arguments[1:], _COVERAGE_VALUES)
+        if arguments and os.path.isabs(arguments[0]) and not arguments[0].endswith(".py"):  # a command of the cell's
+            return _plain(arguments)
+        return ("python", *arguments)
+    if program.endswith(".py"):
+        return ("python", *words)
+    return (program, *arguments)
+
+
+def _split_options(words: Sequence[str], with_values: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return a program's own options, and the words from its script or its `-m` on."""
+    options: list[str] = []
+    rest = list(words)
+    while rest and rest[0].startswith("-") and rest[0] != "-m":
+        option = rest.pop(0)
+        if re.fullmatch(r"-[a-zA-Z]+m", option) and option[:2] not in with_values:  # as in -Im
+            return [*options, option.removesuffix("m")], ["-m", *rest]
+        options.append(option)
+        if option in with_values and rest:
+            options.append(rest.pop(0))
+    return options, rest
+
+
+def _runs_tests(command: Sequence[str]) -> bool:
+    """Return whether a plain command is that of a test runner."""
+    if not command:
+        return False
+    program, *arguments = command
+    if program == "python":
+        _, arguments = _split_options(arguments, _PYTHON_VALUES)
+        if arguments[:1] == ["-m"]:
+            arguments.pop(0)
+        if not arguments:
+            return False
+        program = os.path.basename(arguments.pop(0))
+    if program in ("django", "django-admin", "manage.py"):
+        return arguments[:1] == ["test"]
+    return program in ("pytest", "py.test", "unittest") or bool(_TEST_SCRIPT.fullmatch(program))
+
+
+def _without_paths_in(folder: str, command: Sequence[str]) -> tuple[str, ...]:
+    """Return the command without the arguments that name a path in the folder, and without their options."""
+    kept: list[str] = []
+    for word in command:
+        if not folder or folder not in word:
+            kept.append(word)
+        elif not word.startswith("-") and kept[-1].startswith("--") and "=" not in kept[-1]:
+            kept.pop()
+    return tuple(kept)
