@@ -68,6 +68,9 @@ class FakeMachine:
     def break_at(self, label, message="ValueError: the bug"):
         self.fail_where(lambda versions: versions["lib"] >= label and message)
 
+    def prepare(self, environment):
+        pass
+
     def run(self, environment, repro):
         self._ran[environment.packages["lib"]] += 1
         period = Period(time.time(), time.time(), 0)  # no two real runs are equal

@@ -6,7 +6,7 @@ first, and named first.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -67,8 +67,13 @@ def exact_culprits(probe: Probe, before: Observation, after: Observation, suspec
     return dataclasses.replace(attribution, culprits=tuple(culprits))
 
 
-def attribute(probe: Probe, before: Observation, after: Observation, suspects: Sequence[str] = ()) -> Attribution:
-    """Return the fewest changes that make the environment of `before` behave like that of `after`."""
+def attribute(
+    probe: Probe, before: Observation, after: Observation, suspects: Sequence[str] = (), likely: Collection[str] = ()
+) -> Attribution:
+    """Return the fewest changes that make the environment of `before` behave like that of `after`.
+
+    The `likely` packages are tried early, but are otherwise like any other.
+    """
     start = before.environment
     end = after.environment
     assert start and end
@@ -88,7 +93,9 @@ def attribute(probe: Probe, before: Observation, after: Observation, suspects: S
         start = on_new_python.environment
 
     moves_by_name = moves_between(probe, start, end)
-    needed_moves = _needed_moves(probe, start, after, moves_by_name, suspects, change_count=len(everything.moved))
+    if suspects:  # what else the user has named is likelier to matter to the repro than what came with it
+        likely = top_level(_resolved_set(probe, end, end.python)).difference(end.added)
+    needed_moves = _needed_moves(probe, start, after, moves_by_name, suspects, likely)
     culprits = []
     for move in needed_moves:
         culprits += _culprits_of(move, moves_by_name, suspects, start, end)
@@ -114,11 +121,12 @@ def _needed_moves(
     after: Observation,
     moves_by_name: Mapping[str, Names],
     suspects: Sequence[str],
-    change_count: int,
+    likely: Collection[str],
 ) -> list[Names]:
     """Run mixtures of two environments, and return the moves that it takes to make `start` behave like `after`."""
     end = after.environment
     assert end
+    change_count = len(moves_by_name)
     tried: list[Names] = []
 
     def flips(names: Names) -> bool:
@@ -129,10 +137,7 @@ def _needed_moves(
         mixture = probe.guided().confirm(start.with_packages_from(end, names), patient=False)
         return alike(mixture, after)
 
-    asked_for: set[str] = set()
-    if suspects:  # what else the user has named is likelier to matter to the repro than what came with it
-        asked_for = top_level(_resolved_set(probe, end, end.python)).difference(end.added)
-    needed_moves = smallest_change(moves_by_name, flips, suspects, asked_for)
+    needed_moves = smallest_change(moves_by_name, flips, suspects, likely)
     needed = frozenset[str]().union(*needed_moves)
     # Stored runs only led here. This call must see that the change is enough, and that its parts are not.
     for names in tried:

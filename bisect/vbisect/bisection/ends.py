@@ -10,7 +10,6 @@ from vbisect.judges.observation import Observation
 from vbisect.judges.warnings import foreign_import_warning
 from vbisect.model.environment import Environment
 from vbisect.model.interpreter import Interpreter
-from vbisect.search.repeats import confirming_runs
 
 
 class Ends(NamedTuple):
@@ -29,8 +28,8 @@ def check_ends(probe: Probe, good: Environment, bad: Environment) -> Ends:
     probe.listener.phase("Checking the two ends")
     good_end, bad_end = probe.parallel_map(probe.observe, [good, bad])
     if bad_end.outcome.passed:  # it may fail only sometimes
-        bad_end = probe.confirm(bad, confirming_runs(bad_end.tally.seconds))
-    good_runs = confirming_runs(good_end.tally.seconds)
+        bad_end = probe.confirm(bad, probe.confirming_runs(bad_end))
+    good_runs = probe.confirming_runs(good_end)
 
     passes = _rerun_both(probe, good, good_runs, bad_end)
     good_end = probe.confirm(good, max(passes, good_runs))

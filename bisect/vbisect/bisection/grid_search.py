@@ -109,7 +109,7 @@ def explore(
     The `first` cells run before any other. Stored runs show the way. Once there is nothing left to look for, the
     deciding cells run in this call.
     """
-    strategy = Strategy(effort, probe.passes, probe.confidence, known_bad, probe.width)
+    strategy = Strategy(effort, probe.passes, probe.confidence, known_bad, probe.width, probe.most_confirming)
     named = list(first)
     if known_bad is not None:
         named.append(known_bad)

@@ -24,7 +24,7 @@ def passes_needed(probe: Probe, failing: Observation) -> int:
     """Run a failing environment until its rate is known, and return the passes in a row that rule its bug out."""
     environment = failing.environment
     assert environment
-    latest = probe.observe(environment, repeats.runs_to_confirm(failing.tally))
+    latest = probe.observe(environment, min(probe.most_confirming, repeats.runs_to_confirm(failing.tally)))
     while latest.tally.flaky and len(latest.runs) < repeats.MOST_RUNS:
         if latest.tally.failures >= repeats.FAILURES_FOR_A_RATE:
             break

@@ -28,6 +28,9 @@ from vbisect.pins.trials import Pins, installed_versions, trial_of
 
 _MOST_CAUSES = 25
 _FEW_TESTS = 20
+# To see whether a test is flaky. The whole suite has run at both ends before, and so many runs come after that.
+_RUNS_AT_AN_END = 3
+_RUNS_AT_A_RELEASE = 2
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,8 @@ def _add_causes_of_tests(
                 yield analysis
             continue
 
-        for cause in narrow_cause(test_probe.with_passes(ends.passes), ends.good, ends.bad, releases):
+        narrowing_probe = test_probe.with_passes(ends.passes).confirming_at_most(_RUNS_AT_A_RELEASE)
+        for cause in narrow_cause(narrowing_probe, ends.good, ends.bad, releases, _pinned_packages(analysis, bad)):
             yield analysis.adding(cause)
 
         # The release is to blame for the tests that fail with it, and did not with the one before.
@@ -176,6 +180,14 @@ def _add_causes_of_tests(
         yield analysis
 
 
+def _pinned_packages(analysis: CauseAnalysis, bad: Observation) -> set[str]:
+    """Return the culprits of the last cause, if a pin now holds them back. An older release may have its own bug."""
+    if not analysis.causes:
+        return set()
+    culprits = analysis.causes[-1].culprits
+    return {culprit.name for culprit in culprits if bad.packages.get(culprit.name) == culprit.before}
+
+
 def _progress(culprits: Sequence[Culprit], left: int) -> str:
     """Return a line on a cause that has been found, and on how many red tests are still to be explained."""
     names = " with ".join(f"{culprit.name} {culprit.after or 'removed'}" for culprit in culprits)
@@ -187,6 +199,7 @@ def _isolate(
 ) -> tuple[Probe, Ends]:
     """Return a probe that judges one test alone, and how the two sides do under it. It runs few tests if it can."""
     judge = OneTest(probe.judge, test, is_one_step=probe.repro.is_pytest or probe.repro.is_unittest)
+    probe = probe.confirming_at_most(_RUNS_AT_AN_END)
     few_tests = probe.with_judge(judge, tests=_few_tests(test, errors))
     ends = check_ends(few_tests, good, bad)
     if not ends.inconclusive:

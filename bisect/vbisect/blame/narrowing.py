@@ -7,7 +7,8 @@ cannot move alone. The closure of a package is all that must change with it, its
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from vbisect.judges.observation import Observation, alike
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Boundary, Culprit
 from vbisect.model.matrix import MOST_CELLS, PYTHON, PackageAxis
+from vbisect.model.modules import package_of
 from vbisect.model.options import Effort
 from vbisect.model.release import day_of_release
 from vbisect.model.requirement import in_force
@@ -29,6 +31,7 @@ from vbisect.planning.plan import Plan
 from vbisect.search.swaps import Names
 
 _MOST_AXES = 3
+_INSTALLED_MODULE = re.compile(r"<site-packages>[/\\](\w+)")
 
 
 class ReleaseSearch(NamedTuple):
@@ -66,12 +69,17 @@ class Cause:
         return None
 
 
-def narrow_cause(probe: Probe, good: Observation, bad: Observation, releases: ReleaseSearch) -> Iterator[Cause]:
-    """Yield one cause repeatedly, each time more exact: first its packages, then their releases."""
+def narrow_cause(
+    probe: Probe, good: Observation, bad: Observation, releases: ReleaseSearch, earlier: Collection[str] = ()
+) -> Iterator[Cause]:
+    """Yield one cause repeatedly, each time more exact: first its packages, then their releases.
+
+    `earlier` are the packages that other causes have named.
+    """
     start = good.environment
     end = bad.environment
     assert start and end
-    blamed = attribute(probe, good, bad)
+    blamed = attribute(probe, good, bad, likely=_named_in_error(bad) or earlier)
     alone = _failing_alone(probe, blamed, [culprit.name for culprit in blamed.culprits], start, end)
     if alone:
         yield from narrow_cause(probe, good, alone, releases)
@@ -100,6 +108,12 @@ def narrow_cause(probe: Probe, good: Observation, bad: Observation, releases: Re
     if cause.proven:
         exact = _narrow_unsearched(probe, cause, failing)
         yield dataclasses.replace(cause, culprits=_without_followers(probe, exact, failing))
+
+
+def _named_in_error(failing: Observation) -> set[str]:
+    """Return the packages whose files the message of a failure names."""
+    modules = _INSTALLED_MODULE.findall(failing.message)
+    return {package_of(module) for module in modules}.intersection(failing.packages)
 
 
 def _narrow_unsearched(probe: Probe, cause: Cause, failing: Environment) -> list[Culprit]:

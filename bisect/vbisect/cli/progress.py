@@ -30,6 +30,7 @@ class Log(Listener):
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
         self._lock = threading.Lock()
+        self._announced: set[str] = set()
 
     def finished(self, label: str, observation: Observation | None) -> None:
         """Print the outcome of a cell's latest run and, if verbose, the end of a failure's output."""
@@ -47,8 +48,10 @@ class Log(Listener):
             self._show("\n".join(f"    {line}" for line in output.splitlines()[-_LAST_LINES:]))
 
     def announce(self, text: str) -> None:
-        """Print a line of news, with secrets masked."""
-        self._show(redact(text))
+        """Print a line of news, with secrets masked. A search that starts over does not repeat itself."""
+        if text not in self._announced:
+            self._announced.add(text)
+            self._show(redact(text))
 
     def _show(self, text: str) -> None:
         """Print text that has no secrets, leaving out control characters."""

@@ -17,7 +17,7 @@ from vbisect.blame.narrowing import ReleaseSearch
 from vbisect.blame.reasons import reasons_of_causes
 from vbisect.blame.sides import Revision, Sides, SideSpec
 from vbisect.commands.blame_builds import broken_builds
-from vbisect.commands.blame_sides import probe_between, two_sides
+from vbisect.commands.blame_sides import good_side_to_run, probe_between, two_sides
 from vbisect.commands.first_run import settled
 from vbisect.commands.good_side import Clues, Found, GoodSideSearch, day_of_sdist
 from vbisect.commands.project import ProjectOptions, ProjectReader, SetUp, on_python
@@ -82,7 +82,7 @@ def blame(question: Question, session: Session, options: BlameOptions) -> Iterat
         """Return the good side under a set-up, and the probe for it."""
         sides = two_sides(session, set_up, found.good, found.bad)
         _require_a_difference(sides)
-        return sides.good, probe_between(session, set_up, sides)
+        return good_side_to_run(session, set_up, sides)
 
     set_up, _ = settled(session, reader, set_up, good_side)
     sides = two_sides(session, set_up, found.good, found.bad)

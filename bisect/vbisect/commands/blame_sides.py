@@ -31,6 +31,14 @@ def probe_between(session: Session, set_up: SetUp, sides: Sides) -> Probe:
     return set_up.question.probe(sorted(subjects), session.runner, session.packages)
 
 
+def good_side_to_run(session: Session, set_up: SetUp, sides: Sides) -> tuple[Environment, Probe]:
+    """Return the good side and the probe, for a first run that will not have to be made again."""
+    probe = probe_between(session, set_up, sides)
+    if probe.repro.may_run_tests:
+        probe.anticipate(sides.bad)
+    return sides.good, probe
+
+
 def _as_named(session: Session, set_up: SetUp, good: SideSpec, bad: SideSpec) -> Sides:
     """Return the environments of two locks, of two days, or of a lock or a revision and a later state."""
     matrix = set_up.question.matrix

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from vbisect.blame.date_sides import name_of_day
 from vbisect.blame.sides import Revision, Sides, SideSpec
-from vbisect.commands.blame_sides import probe_between, two_sides
+from vbisect.commands.blame_sides import good_side_to_run, probe_between, two_sides
 from vbisect.commands.first_run import settled
 from vbisect.commands.project import ProjectReader, SetUp
 from vbisect.commands.session import Session
@@ -171,8 +171,7 @@ class GoodSideSearch:
 
         def target(set_up: SetUp) -> tuple[Environment, Probe]:
             """Return the good side of a set-up, and its probe."""
-            sides = two_sides(self._session, set_up, good, bad)
-            return sides.good, probe_between(self._session, set_up, sides)
+            return good_side_to_run(self._session, set_up, two_sides(self._session, set_up, good, bad))
 
         self._set_up, observation = settled(self._session, self._reader, self._set_up, target, unwanted)
         self._first_run = observation

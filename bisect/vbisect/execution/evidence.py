@@ -83,9 +83,10 @@ class Evidence:
                 self.disturbed = disturbed(self._observations.values())
             disturbance_changed = was_disturbed != bool(self.disturbed)
 
-            commands_cast_doubt = self._learn_commands(observation)
-            if commands_cast_doubt or became_unsound or disturbance_changed:
+            if became_unsound or disturbance_changed:
                 self.revision += 1
+            for run in observation.runs:
+                self.learn_commands(run.trace.commands)
             return observation
 
     def learn_hole(self, key: str, hole: Hole) -> Observation:
@@ -108,12 +109,14 @@ class Evidence:
             self.disturbed = disturbed(self._observations.values())
             self.revision += 1
 
-    def _learn_commands(self, observation: Observation) -> bool:
-        """Note the commands that a release has, and return whether that casts doubt on any run."""
-        new_commands: set[str] = set()
-        for run in observation.runs:
-            new_commands.update(run.trace.commands)
-        new_commands -= self.commands
+    def learn_commands(self, commands: Collection[str]) -> None:
+        """Note the commands that a release has. Runs that could reach the user's own copy of one stop counting."""
+        with self._lock:
+            if self._casts_doubt(set(commands) - self.commands):
+                self.revision += 1
+
+    def _casts_doubt(self, new_commands: set[str]) -> bool:
+        """Take in commands that were not known, and return whether that casts doubt on any run."""
         self.commands |= new_commands
 
         if new_commands and not self._is_remote:  # a remote worker's PATH is not known, so it may have them all

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
@@ -66,6 +67,9 @@ class Worker(Protocol):
 
     def prepare(self, environment: Environment) -> None:
         """Do what can be done ahead of a run in the environment, while other runs go on."""
+
+    def commands(self, environment: Environment, packages: Collection[str]) -> list[str]:
+        """Return the commands that some of an environment's packages have, as far as that is cheap to learn."""
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""
@@ -158,6 +162,17 @@ class Machine:
     def prepare(self, environment: Environment) -> None:
         """Do what can be done ahead of a run in the environment, while other runs go on."""
         self._executor.prepare(environment)
+
+    def commands(self, environment: Environment, packages: Collection[str]) -> list[str]:
+        """Return the commands that some of an environment's packages have, or none if it cannot be installed."""
+        commands: list[str] = []
+        if self._executor.prepare(environment):
+            return commands
+        with self.venv_pool.acquire(environment) as lease:
+            if not isinstance(lease, Hole):
+                for name in packages:
+                    commands += lease.commands(name)
+        return commands
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""

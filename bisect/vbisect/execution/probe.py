@@ -18,6 +18,7 @@ from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Declared, Release
 from vbisect.model.repro import Repro, Run
 from vbisect.model.request import Request
+from vbisect.search import repeats
 from vbisect.system.threads import parallel
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ class Probe:
     passes: int = 1  # in a row, before an environment counts as passing
     confidence: float = 0.99
     reuse: Reuse = "confirmed"
+    most_confirming: int = repeats.MOST_CONFIRMING  # runs of one environment, to see whether its outcome is flaky
 
     def observe(self, target: Target, runs: int = 1, *, patient: bool = True) -> Observation:
         """Return the target's observation, with at least so many runs.
@@ -64,6 +66,14 @@ class Probe:
     def with_passes(self, passes: int) -> Probe:
         """Return a probe that confirms a pass only after so many in a row."""
         return dataclasses.replace(self, passes=passes)
+
+    def confirming_at_most(self, runs: int) -> Probe:
+        """Return a probe that looks for flakiness with fewer runs, since others have already shown none."""
+        return dataclasses.replace(self, most_confirming=runs)
+
+    def confirming_runs(self, observation: Observation) -> int:
+        """Return how many runs in all show whether an observation's outcome is flaky."""
+        return min(self.most_confirming, repeats.confirming_runs(observation.tally.seconds))
 
     def guided(self) -> Probe:
         """Return a probe that is content with stored runs. What an answer rests on must be observed without it."""
@@ -101,6 +111,10 @@ class Probe:
         if observation.outcome.kind == "crash" and observation.environment and observation.run:
             return self._runner.native_frames(observation.environment, self.repro, observation.run)
         return ()
+
+    def anticipate(self, environment: Environment) -> None:
+        """Learn beforehand which commands an environment's packages have, so that no run is made with the user's."""
+        self._runner.anticipate(environment, self.repro)
 
     def visits(self, search: str) -> list[dict[str, str]]:
         """Return the cells that earlier calls of a search looked at."""

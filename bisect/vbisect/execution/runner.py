@@ -152,6 +152,10 @@ class Runner:
         self._cache.remember(key, tuple(map(redaction.redact, frames)))
         return frames
 
+    def anticipate(self, environment: Environment, repro: Repro) -> None:
+        """Learn which commands the packages under test have in an environment, before any run shows it."""
+        self._evidence.learn_commands(self._worker.commands(environment, repro.subjects))
+
     def visits(self, repro: Repro, search: str) -> list[dict[str, str]]:
         """Return the cells that this search has looked at, in any call."""
         return self._history.visits(repro, search)

@@ -127,6 +127,8 @@ class Sources:
             return wheel
         if "://" in source:
             origin = anonymize(source)
+        elif os.path.relpath(path) == ".":
+            origin = "."
         else:
             origin = os.path.join(".", os.path.relpath(path))
         return Built(replace(wheel, origin=origin, extras=extras), table)

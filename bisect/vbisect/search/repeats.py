@@ -9,6 +9,7 @@ from typing import NamedTuple
 from vbisect.model.outcome import Tally
 
 MOST_RUNS = 400
+MOST_CONFIRMING = 5
 # A rate is not worth much until it rests on this many failures.
 FAILURES_FOR_A_RATE = 8
 # Without it, a rare bug's boundary is right only about as often as stated, and not reliably more.
@@ -18,7 +19,7 @@ _MARGIN = 3.0
 def confirming_runs(seconds: float) -> int:
     """Return the number of runs for each side of a boundary that has shown no flakiness: fewer, the slower they are."""
     if seconds < 1:
-        return 5
+        return MOST_CONFIRMING
     if seconds < 5:
         return 3
     return 2

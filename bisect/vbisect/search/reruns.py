@@ -13,13 +13,18 @@ Evidence = Mapping[Cell, Tally]  # all the runs of each cell so far
 
 
 def cells_to_rerun(
-    evidence: Evidence, edges: list[Edge], corners: Collection[Cell], repeat: int, confidence: float
+    evidence: Evidence,
+    edges: list[Edge],
+    corners: Collection[Cell],
+    repeat: int,
+    confidence: float,
+    most_confirming: int,
 ) -> tuple[list[Cell], int]:
     """Return the cells to run again, and how many passes in a row make a pass trustworthy.
 
     `corners` are those of the boxes that agree, and `repeat` is the least number of passes that the user asks for.
     """
-    unconfirmed = list(_unconfirmed_sides(evidence, edges))
+    unconfirmed = list(_unconfirmed_sides(evidence, edges, most_confirming))
     rate = repeats.Rate.of(evidence.values(), repeat)
     if not rate.failures or (unconfirmed and not rate.passes):  # nothing has shown itself flaky so far
         return unconfirmed, repeat
@@ -38,7 +43,7 @@ def cells_to_rerun(
     return maybe_lucky + unconfirmed, passes_needed
 
 
-def _unconfirmed_sides(evidence: Evidence, edges: list[Edge]) -> Iterator[Cell]:
+def _unconfirmed_sides(evidence: Evidence, edges: list[Edge], most_confirming: int) -> Iterator[Cell]:
     """Yield each side of an edge that has not yet run often enough to show whether it is flaky.
 
     Flakiness belongs to a failure, so the edges of one failure share its reruns between them.
@@ -48,6 +53,6 @@ def _unconfirmed_sides(evidence: Evidence, edges: list[Edge]) -> Iterator[Cell]:
         sides = (edge.before, edge.after)
         sharing = min(edges_per_outcome[evidence[cell].outcome] for cell in sides if evidence[cell].failures)
         for cell in sides:
-            reruns = repeats.runs_to_confirm(evidence[cell]) - 1
+            reruns = min(most_confirming, repeats.runs_to_confirm(evidence[cell])) - 1
             if evidence[cell].runs < 1 + math.ceil(reruns / sharing):
                 yield cell

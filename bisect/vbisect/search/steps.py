@@ -35,6 +35,7 @@ class Strategy:
     confidence: float = 0.99  # that a passing cell is free of a flaky bug
     known_bad: Cell | None = None  # the user says that it fails
     width: int = 1  # runs that can go on at once
+    most_confirming: int = repeats.MOST_CONFIRMING  # runs of each side of an edge, while nothing is flaky
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,9 @@ def survey(
     observed = {cell: tally.outcome for cell, tally in evidence.items() if cell not in unfinished}
     boxes = partition(labelled_grid, observed, strategy.width)
     edges, edge_proofs = find_edges(labelled_grid, boxes.regions, ignored, observed)
-    reruns, passes_needed = cells_to_rerun(evidence, edges, boxes.corners, strategy.repeat, strategy.confidence)
+    reruns, passes_needed = cells_to_rerun(
+        evidence, edges, boxes.corners, strategy.repeat, strategy.confidence, strategy.most_confirming
+    )
     checks = _audit_if_due(labelled_grid, boxes, edges, observed, strategy.effort, ignored)
 
     bisecting = sorted(unfinished) + boxes.wanted

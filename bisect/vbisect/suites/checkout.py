@@ -1,6 +1,7 @@
 """Whether the tests must import the project from its folder, as after `pip install -e`, rather than from its wheel."""
 
 import os
+import re
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 from vbisect.execution.runs.shadows import NEVER_UNDER_TEST
 from vbisect.model.environment import Wheel
 from vbisect.model.repro import Checkout
-from vbisect.suites.layout import pytest_settings
+from vbisect.suites.layout import pytest_settings, text_of_files
+
+_DEFINES_A_TEST = re.compile(r"^\s*(async )?def test_\w+\((self\b|\))|^def test_", re.MULTILINE)
 
 
 def checkout_for(folder: Path, wheel: Wheel, tests: Collection[Path], command: Sequence[str]) -> Checkout | None:
@@ -23,7 +26,8 @@ def checkout_for(folder: Path, wheel: Wheel, tests: Collection[Path], command: S
     if root is None:
         return None
     tops = {name.partition("/")[0] for name in files} - NEVER_UNDER_TEST
-    has_tests = any(test.is_relative_to(folder / root / top) for test in tests for top in tops)
+    within = [test for test in tests if any(test.is_relative_to(folder / root / top) for top in tops)]
+    has_tests = _DEFINES_A_TEST.search(text_of_files(within))  # a module such as `testing.py` has none
     if not has_tests and "--doctest-modules" not in " ".join([*command, pytest_settings(folder)]):
         return None
     generated = [name for name in files if not (folder / root / name).exists()]

@@ -9,7 +9,7 @@ from pathlib import Path
 from vbisect.execution.runs.files import walk
 from vbisect.formats.text import read_text
 
-_TEST_FILE = re.compile(r"test.*\.py|.*_test\.py|conftest\.py")
+_TEST_FILE = re.compile(r"test(?!ing\.py).*\.py|.*_test\.py|conftest\.py")
 _SIGN_OF_PYTEST = re.compile(r"^(import pytest|from pytest\b|(async )?def test|class Test\w*(\(\))?:)", re.MULTILINE)
 _PYTEST_SECTION = re.compile(r"^\[(pytest|tool:pytest|tool\.pytest\b.*)\]", re.MULTILINE)
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")

@@ -12,7 +12,7 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +149,10 @@ class Cluster:
 
     def prepare(self, environment: Environment) -> None:
         """Do nothing: which worker gets the run is not known yet."""
+
+    def commands(self, environment: Environment, packages: Collection[str]) -> list[str]:
+        """Return none: an install on one worker would be of no use to the one that gets the run."""
+        return []
 
     def run(self, environment: Environment, repro: Repro) -> Execution | Hole:
         """Return one run of the repro, or why the environment cannot be had."""

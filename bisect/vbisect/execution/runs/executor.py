@@ -121,7 +121,7 @@ class Executor:
         """Yield the launch of one run, in a workspace that lasts as long as the block."""
         roots = import_roots(repro) | self._checkouts
         with self._isolation.workspace(repro, lease.root, environment.tree, is_private=lease.is_private) as workspace:
-            yield prepare(repro, lease, environment, workspace, roots, self._cache.root)
+            yield prepare(repro, lease, environment, workspace, roots, self._isolation.search_paths, self._cache.root)
             if workspace.cell_upper:
                 lease.keep_writes(workspace.cell_upper)
 

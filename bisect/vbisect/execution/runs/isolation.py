@@ -18,6 +18,7 @@ from vbisect.errors import InputError, NotConfined
 from vbisect.execution.runs.home import private_home
 from vbisect.execution.runs.originals import Originals
 from vbisect.execution.runs.overlay_view import Overlays, OverlayView
+from vbisect.execution.runs.search_path import SearchPaths
 from vbisect.execution.runs.shadows import lay_tree_over
 from vbisect.execution.runs.snapshot import Snapshot
 from vbisect.execution.runs.view import View
@@ -62,11 +63,13 @@ class Isolation:
         self._originals: dict[tuple[str, ...], Originals] = {}
         self._copies: dict[tuple[object, ...], WorkingCopyPool] = {}
         self._copied_folders: set[str] = set()
+        self.search_paths = SearchPaths(cache)
 
     def close(self) -> None:
         """Remove the copies of the user's folder, but for those that are worth keeping."""
         for working_copies in self._copies.values():
             working_copies.close()
+        self.search_paths.close()
 
     def use_copies(self, repro: Repro) -> None:
         """From now on, give this repro's runs a copy of its folder: it does something that an overlay cannot."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from vbisect.environments.venv_pool import VenvLease
 from vbisect.errors import InputError
 from vbisect.execution.runs.isolation import Workspace
+from vbisect.execution.runs.search_path import SearchPaths
 from vbisect.execution.runs.shadows import NEVER_UNDER_TEST, scripts_of, shadows, stale_metadata
 from vbisect.execution.runs.unittest_results import unittest_arguments
 from vbisect.execution.runs.view import View
@@ -86,6 +87,7 @@ def prepare(
     environment: Environment,
     workspace: Workspace,
     roots: Iterable[str],
+    search_paths: SearchPaths,
     cache_root: Path,
 ) -> Launch:
     """Return the launch of one run. `roots` are the user's folders that modules are imported from."""
@@ -94,7 +96,7 @@ def prepare(
     import_paths, dropped_paths = _sorted_python_path(variables.pop("PYTHONPATH", ""), repro.folder, lease)
     if import_paths:
         variables["PYTHONPATH"] = _python_path_in(view, import_paths, repro.folder)
-    variables["PATH"] = _path_without(repro.withheld, variables["PATH"], workspace.scratch)
+    variables["PATH"] = search_paths.without(repro.withheld, variables["PATH"])
     variables["PWD"] = str(view.folder)
     variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), workspace.temporary)
     variables = activated(lease.root, variables | workspace.variables | repro.variables)
@@ -118,6 +120,7 @@ def prepare(
     jail = None
     if repro.sandbox:
         readable = [lease.root, *program_folders(environment.python.path), Path(environment.tree or lease.root)]
+        readable += search_paths.folders
         jail = Jail(readable, [path for path in workspace.real if path != str(lease.root)])
     argv = None
     if program := _find_program(repro.command[0], lease.root, view.folder, variables["PATH"]):
@@ -242,19 +245,6 @@ def _whole_names(path: str) -> str:
     if path.endswith((os.sep, "python", "pypy")):  # these are meant to be continued
         return re.escape(path)
     return re.escape(path) + r"(?![\w-])"
-
-
-def _path_without(commands: Collection[str], path: str, scratch: Path) -> str:
-    """Return PATH, where a folder that has one of the commands gives way to links to all else in it."""
-    folders = path.split(os.pathsep)
-    for number, folder in enumerate(folders):
-        if any(os.path.exists(os.path.join(folder, command)) for command in commands):
-            rest = scratch / f"path-{number}"
-            rest.mkdir()
-            for name in set(os.listdir(folder)).difference(commands):
-                (rest / name).symlink_to(os.path.join(folder, name))
-            folders[number] = str(rest)
-    return os.pathsep.join(folders)
 
 
 def _find_program(word: str, root: Path, folder: Path, path: str) -> str | None:
