@@ -4,6 +4,7 @@ One cause may hide another, so the search pins those that it has found, and look
 """
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ from vbisect.model.specifiers import combined
 from vbisect.pins.trials import Pins, installed_versions, trial_of
 
 _MOST_CAUSES = 25
-_FEW_TESTS = 20
+_FEW_CASES = 12
 # To see whether a test is flaky. The whole suite has run at both ends before, and so many runs come after that.
 _RUNS_AT_AN_END = 3
 _RUNS_AT_A_RELEASE = 2
@@ -151,10 +152,15 @@ def _add_causes_of_tests(
     """Yield the analysis as each failed test is traced to its cause, or is set aside for failing on both sides."""
     assert good.environment and bad.environment
     errors = _errors_by_lasting_id(probe, bad)
-    unexplained = sorted(errors, key=lambda node: ("::" in node, node))  # an error in collection says most
+    case_counts = _case_counts(bad)
+    # An error in collection says most. A function with few cases is quick to run.
+    unexplained = sorted(errors, key=lambda node: ("::" in node, case_counts[function_of(node)], node))
     while unexplained and len(analysis.causes) < _MOST_CAUSES:
         test = unexplained.pop(0)
-        test_probe, ends = _isolate(probe.excusing(analysis.set_aside), test, errors, good.environment, bad.environment)
+        few_tests = _few_tests(test, errors, case_counts)
+        test_probe, ends = _isolate(
+            probe.excusing(analysis.set_aside), test, few_tests, good.environment, bad.environment
+        )
         if ends.inconclusive:
             if flaky := known_failures(ends.good.runs):
                 analysis = dataclasses.replace(analysis, set_aside=analysis.set_aside | flaky)
@@ -194,13 +200,11 @@ def _progress(culprits: Sequence[Culprit], left: int) -> str:
     return f"so far: {names} is to blame; red tests left to explain: {left}"
 
 
-def _isolate(
-    probe: Probe, test: str, errors: dict[str, str], good: Environment, bad: Environment
-) -> tuple[Probe, Ends]:
+def _isolate(probe: Probe, test: str, few: tuple[str, ...], good: Environment, bad: Environment) -> tuple[Probe, Ends]:
     """Return a probe that judges one test alone, and how the two sides do under it. It runs few tests if it can."""
     judge = OneTest(probe.judge, test, is_one_step=probe.repro.is_pytest or probe.repro.is_unittest)
     probe = probe.confirming_at_most(_RUNS_AT_AN_END)
-    few_tests = probe.with_judge(judge, tests=_few_tests(test, errors))
+    few_tests = probe.with_judge(judge, tests=few)
     ends = check_ends(few_tests, good, bad)
     if not ends.inconclusive:
         return few_tests, ends
@@ -220,15 +224,27 @@ def _errors_by_lasting_id(probe: Probe, bad: Observation) -> dict[str, str]:
     return errors
 
 
-def _few_tests(test: str, errors: dict[str, str]) -> tuple[str, ...]:
+def _case_counts(failing: Observation) -> Counter[str]:
+    """Return how many cases each test function has."""
+    if not (failing.run and failing.run.tests):
+        return Counter()
+    return Counter(map(function_of, failing.run.tests.outcomes))
+
+
+def _few_tests(test: str, errors: dict[str, str], case_counts: Counter[str]) -> tuple[str, ...]:
     """Return what to run for one failed test. It is the same for most, so that they share their runs."""
-    if len(errors) <= _FEW_TESTS:
-        return _functions_of(errors)
-    first_with_error: dict[str, str] = {}
-    for node in sorted(errors):
-        first_with_error.setdefault(normalize(errors[node]), node)
-    one_for_each_error = list(first_with_error.values())
-    return _functions_of([test, *one_for_each_error[:_FEW_TESTS]])
+    functions = _functions_of(errors)
+    if sum(case_counts[function] for function in functions) <= _FEW_CASES:
+        return functions
+    quickest_with_error: dict[str, str] = {}
+    for node in sorted(errors, key=lambda node: (case_counts[function_of(node)], node)):
+        quickest_with_error.setdefault(normalize(errors[node]), function_of(node))
+    chosen = []
+    for function in dict.fromkeys(quickest_with_error.values()):
+        chosen.append(function)
+        if sum(case_counts[function] for function in chosen) >= _FEW_CASES / 2:
+            break
+    return _functions_of([test, *chosen])
 
 
 def _functions_of(nodes: Iterable[str]) -> tuple[str, ...]:

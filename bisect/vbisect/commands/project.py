@@ -32,7 +32,6 @@ from vbisect.suites.wheel_metadata import extras_of_wheel
 
 # A wrapper such as `make test` may call a launcher, which must then leave the cell's environment active.
 _STAY_IN_THE_CELL = {"UV_NO_PROJECT": "1", "PDM_IGNORE_SAVED_PYTHON": "1"}
-_FAILED_COVERAGE = "Coverage failure: total of"
 
 
 @dataclass(frozen=True)
@@ -201,14 +200,21 @@ class ProjectReader:
         default_groups = sorted(set_up.choice.groups.intersection(self._groups) - self._options.choice.groups)
         listed = listed_suite(self._folder, self._groups, self._extras, has_dev_group=bool(default_groups))
         for suite in (of_tools, listed):
-            if not (suite and suite.has_dependencies):
+            if suite is None:
                 continue
-            try:
+            suite = dataclasses.replace(suite, requirements=tuple(filter(self._can_be_read, suite.requirements)))
+            if suite.has_dependencies:
                 set_up = self._adding(set_up, suite)
-            except InputError:  # as when an sdist lacks a file that tox names
-                continue
-            return dataclasses.replace(set_up, origins=(suite.origin,), test_file=suite.pin_file)
+                return dataclasses.replace(set_up, origins=(suite.origin,), test_file=suite.pin_file)
         return dataclasses.replace(set_up, origins=tuple(f"the group `{name}`" for name in default_groups))
+
+    def _can_be_read(self, line: str) -> bool:
+        """Return whether a line of requirements can be followed. An sdist may lack a file that tox names."""
+        try:
+            requirements_in(Text("", line), Path(), fetch=self._session.sources.fetch)
+        except InputError:
+            return False
+        return True
 
     def _with_command(self, set_up: SetUp, of_tools: Suite | None) -> SetUp:
         """Return the set-up with a command if it had none, and with the variables that the tests are given."""
@@ -233,6 +239,8 @@ class ProjectReader:
             return set_up
         if command[0] == "pytest" and not self.wheel:  # the code is then imported from this folder
             command = ("python", "-m", *command)
+        if "pytest" in command and "--cov" in " ".join([*command, layout.pytest_settings(self._folder)]):
+            command = (*command, "--no-cov")  # measuring coverage can take longer than the tests themselves
         set_up = dataclasses.replace(set_up, has_command=True, command_origin=origin)
         return set_up.with_repro(with_command(repro, command))
 
@@ -259,8 +267,6 @@ class ProjectReader:
         )
         if repro.command[0] == "pytest" and is_in_folder:
             return set_up.with_repro(with_command(repro, ("python", "-m", *repro.command)))
-        if repro.is_pytest and _FAILED_COVERAGE in output and "--no-cov" not in repro.command:
-            return set_up.with_repro(with_command(repro, (*repro.command, "--no-cov")))
         return None
 
     def _adding(self, set_up: SetUp, suite: Suite, *, is_whole: bool = False) -> SetUp:

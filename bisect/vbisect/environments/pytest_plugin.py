@@ -86,6 +86,8 @@ def conftest_of(error, config):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config):
     """Log a conftest.py that fails to import before the session starts."""
+    if SELECTED:  # the coverage of a few tests says nothing, and pytest-cov can make them many times as slow
+        early_config.known_args_namespace.no_cov = True
     outcome = yield
     error = outcome.excinfo and outcome.excinfo[1]
     conftest = conftest_of(error, early_config)

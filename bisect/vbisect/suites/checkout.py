@@ -15,9 +15,10 @@ _DEFINES_A_TEST = re.compile(r"^\s*(async )?def test_\w+\((self\b|\))|^def test_
 
 
 def checkout_for(folder: Path, wheel: Wheel, tests: Collection[Path], command: Sequence[str]) -> Checkout | None:
-    """Return where the wheel's code is in the folder, if that code has tests or doctests in it; and else None.
+    """Return where the wheel's code is in the folder, if the tests need it there; and else None.
 
-    The wheel serves wherever it can, since its bytecode is kept from run to run.
+    They do if it has tests or doctests in it, or if they must cover it. The wheel serves wherever it can, since
+    its bytecode is kept from run to run.
     """
     with zipfile.ZipFile(wheel.path) as archive:
         files = [name for name in archive.namelist() if not name.endswith("/")]
@@ -28,7 +29,9 @@ def checkout_for(folder: Path, wheel: Wheel, tests: Collection[Path], command: S
     tops = {name.partition("/")[0] for name in files} - NEVER_UNDER_TEST
     within = [test for test in tests if any(test.is_relative_to(folder / root / top) for top in tops)]
     has_tests = _DEFINES_A_TEST.search(text_of_files(within))  # a module such as `testing.py` has none
-    if not has_tests and "--doctest-modules" not in " ".join([*command, pytest_settings(folder)]):
+    settings = " ".join([*command, pytest_settings(folder), text_of_files([folder / ".coveragerc"])])
+    has_coverage_gate = "--cov" in settings and "--no-cov" not in command and re.search("fail[-_]under", settings)
+    if not (has_tests or has_coverage_gate or "--doctest-modules" in settings):
         return None
     generated = [name for name in files if not (folder / root / name).exists()]
     return Checkout(wheel.name, root, tuple(generated))
