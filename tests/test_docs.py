@@ -13,6 +13,7 @@ from vbisect.cli.commands import COMMANDS, GROUPS
 from vbisect.cli.parser import command_parser, parse
 from vbisect.formats.matrix import load_matrix
 from vbisect.formats.matrix_keys import KEYS
+from vbisect.formats.project.settings import read_settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
@@ -35,9 +36,12 @@ def test_matrices_load(block, tmp_path):
     (tmp_path / "models").mkdir()
     for name in ("requirements.txt", "models/a.onnx"):
         (tmp_path / name).touch()
-    (tmp_path / "matrix.toml").write_text(block)
+    (tmp_path / "pyproject.toml").write_text(block)
 
-    assert load_matrix(tmp_path / "matrix.toml").packages
+    if "[tool.vbisect]" in block:
+        assert read_settings(tmp_path).command
+    else:
+        assert load_matrix(tmp_path / "pyproject.toml").packages
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("matrices/*/matrix.toml")), ids=lambda path: path.parent.name)

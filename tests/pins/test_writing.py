@@ -89,7 +89,7 @@ def test_a_pin_that_contradicts_an_included_file_is_refused(requirements):
 def test_an_edit_that_could_not_be_read_back_is_refused(requirements):
     message = refusal(requirements, "lib\n", {"lib<3": "avoids error: this file is auto-generated --hash=1"})
 
-    assert message.startswith("requirements.txt would not parse after the edit")
+    assert message.startswith("requirements.txt cannot be edited")
 
 
 def test_an_edit_that_would_have_no_effect_is_refused(requirements, monkeypatch):

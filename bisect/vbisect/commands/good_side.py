@@ -87,9 +87,7 @@ class GoodSideSearch:
         self._settle(first, bad_day, self._installed_long_ago(end, bad_day))
         failures = self._failures_of_bad(self._sides(first, bad_day))
         if not failures:
-            return self._none(
-                first, bad_day, f"nothing is broken: it passes with the releases of {name_of_day(bad_day)}"
-            )
+            return self._unbroken(first, bad_day, f"the releases of {name_of_day(bad_day)}")
 
         if best := self._best_day(first, end, bad_day, failures):
             return Found(self._set_up, best, bad_day)
@@ -100,6 +98,12 @@ class GoodSideSearch:
             " the code, or something that the tests need, rather than a new release"
         )
         return self._none(first, bad_day, why)
+
+    def _unbroken(self, first: SideSpec, bad: SideSpec, packages: str) -> Found:
+        """Return that there is nothing to blame, since the tests pass with the packages that the words name."""
+        python = self._sides(first, bad).bad.python.short_version
+        why = f"nothing is broken on Python {python}: it passes with {packages}. `-p VERSION` tries another Python"
+        return self._none(first, bad, why)
 
     def _none(self, first: SideSpec, bad: SideSpec, why: str) -> Found:
         """Return that there is no good side, with the runs of the first that was tried and of the bad one."""
@@ -123,9 +127,7 @@ class GoodSideSearch:
             return Found(self._set_up, clues.lock, None)
         if locked.outcome.passed:  # if today's releases cannot be installed, this raises and says why
             self._failures_of_bad(self._sides(clues.lock, None))
-            return self._none(
-                clues.lock, None, f"nothing is broken: it passes with {clues.lock}, and with today's releases"
-            )
+            return self._unbroken(clues.lock, None, f"{clues.lock}, and with today's releases")
         return None
 
     def _best_day(

@@ -23,7 +23,10 @@ def lists_in_ini(text: str) -> dict[str, list[str]]:
 
 def lists_in_setup_py(text: str) -> dict[str, list[str]]:
     """Return the requirements of each literal list of a setup.py, by its place."""
-    return {place: _requirements(map(text_of, node.elts)) for place, node in _python_lists(text).items()}
+    lists = {place: _requirements(map(text_of, node.elts)) for place, node in _python_lists(text).items()}
+    if lists and "install_requires" not in text:
+        lists[PLAIN] = []
+    return lists
 
 
 def pin_in_ini(text: str, pin: str, comment: str, newline: str, homes: Sequence[str]) -> str:
@@ -54,10 +57,13 @@ def pin_in_setup_py(name: str, text: str, pin: str, comment: str, newline: str, 
         if edited and edited != entry:
             text = with_entry(text[:start], _quoted(edited, text[end - 1]), text[end:], comment)
     for home in homes:
+        if home not in _python_lists(text):
+            raise InputError("it has no install_requires", "add it by hand", name)
+        start, end = _span_of(_python_lists(text)[home], text)
+        if text[start] not in "[(":
+            text = f"{text[:start]}[{text[start:end]}]{text[end:]}"
         node = _python_lists(text)[home]
         start, end = _span_of(node, text)
-        if text[start] not in "[(":
-            raise InputError("its list has no brackets", "add it by hand", name)
         array = Array(opening=start, closing=end - 1, last=start + 1)
         quote = '"'
         if node.elts:

@@ -38,7 +38,7 @@ def edited_file(allowed_versions: AllowedVersions, reasons: Mapping[str, str]) -
         try:
             allowed_versions = _with_pin(allowed_versions, pin, comment)
         except InputError as error:
-            return Refusal(f"{file_name} would not parse after the edit ({error}); add {pin} by hand")
+            return Refusal(f"{file_name} cannot be edited ({error.message}); add {pin} by hand")
         if list_names := allowed_versions.lists_not_enforcing(pin):
             return Refusal(f"an edit of {file_name} would not hold {name}; add {pin} to {list_names[0]} by hand")
         if bounds := allowed_versions.contradiction(name):

@@ -7,33 +7,42 @@ from collections.abc import Iterable, Sequence
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
 _TEST_SCRIPT = re.compile(r"run_?tests?\.py")
+_NAME_OF_A_RUNNER = re.compile(r"^(py\.?test|unittest|testtools|s?testr|nose|zope.testrunner)")
 _SHELL_SYNTAX = re.compile(r"[|&;<>]+")
-_INSTALLERS = ("pip", "uv", "poetry", "pdm", "pipenv", "flit")
+_INSTALLERS = ("uv", "poetry", "pdm", "pipenv", "flit")
 # The options of `coverage run` and of Python whose value may be a word of its own.
 _COVERAGE_VALUES = ("--source", "--rcfile", "--include", "--omit", "--context", "--data-file", "--concurrency")
 _PYTHON_VALUES = ("-W", "-X")
 
 
 def test_command(lines: Iterable[str], private_folder: str = "") -> tuple[str, ...]:
-    """Return the first of the command lines that plainly runs tests, ready for a cell; or nothing.
+    """Return the command that runs the tests of these lines, ready for a cell; or nothing if none plainly does.
 
     Arguments that name the `private_folder` of another tool only say where to put reports, and are left out.
     """
-    for line in lines:
-        try:
-            words = shlex.split(line.removeprefix("- "))
-        except ValueError:
+    commands = [_plain(words_of(line.removeprefix("- "))) for line in lines]
+    runners = [command for command in commands if _NAME_OF_A_RUNNER.search(_program_of(command)[0])]
+    for command in commands:
+        if not _runs_tests(command) or any(map(_SHELL_SYNTAX.fullmatch, command)):
             continue
-        command = _plain(words)
-        if _runs_tests(command) and not any(map(_SHELL_SYNTAX.fullmatch, command)):
-            return _without_paths_in(private_folder, command)
+        if _program_of(command)[0] == "pytest" and len(runners) > 1:
+            return ("pytest",)  # each line runs a part of the suite, and pytest finds them all
+        return _without_paths_in(private_folder, command)
     return ()
 
 
-def installs_packages(line: str) -> bool:
-    """Return whether a command line installs packages, so that the list beside it is not all that the tests get."""
+def words_of(line: str) -> list[str]:
+    """Return the words of a shell's line, or none if its quotes are not closed."""
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return []
+
+
+def installs_project_lists(line: str) -> bool:
+    """Return whether a line has Poetry or the like install the project's own lists of test dependencies."""
     words = [os.path.basename(word) for word in line.split()]
-    return any(word in _INSTALLERS for word in words) and ("install" in words or "sync" in words)
+    return "pip" not in words and any(word in _INSTALLERS for word in words) and ("install" in words or "sync" in words)
 
 
 def _plain(words: Sequence[str]) -> tuple[str, ...]:
@@ -73,18 +82,21 @@ def _split_options(words: Sequence[str], with_values: Sequence[str]) -> tuple[li
     return options, rest
 
 
+def _program_of(command: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the program, module or script that a plain command starts, and its arguments."""
+    words = list(command)
+    if words[:1] == ["python"]:
+        _, words = _split_options(words[1:], _PYTHON_VALUES)
+        if words[:1] == ["-m"]:
+            words.pop(0)
+    if not words:
+        return "", []
+    return os.path.basename(words[0]), words[1:]
+
+
 def _runs_tests(command: Sequence[str]) -> bool:
     """Return whether a plain command is that of a test runner."""
-    if not command:
-        return False
-    program, *arguments = command
-    if program == "python":
-        _, arguments = _split_options(arguments, _PYTHON_VALUES)
-        if arguments[:1] == ["-m"]:
-            arguments.pop(0)
-        if not arguments:
-            return False
-        program = os.path.basename(arguments.pop(0))
+    program, arguments = _program_of(command)
     if program in ("django", "django-admin", "manage.py"):
         return arguments[:1] == ["test"]
     return program in ("pytest", "py.test", "unittest") or bool(_TEST_SCRIPT.fullmatch(program))

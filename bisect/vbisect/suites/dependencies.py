@@ -9,7 +9,7 @@ from vbisect.formats.project.standard_tables import TEST_NAME
 from vbisect.model.requirement import parsed
 from vbisect.suites.suite import Suite
 
-_DEV_NAME = re.compile(r"dev|devel|develop|development|ci")
+DEV_NAME = re.compile(r"dev|devel|develop|development|ci")
 _FILE_PATTERNS = ("*requirements*.txt", "requirements/*.txt", "test*/requirements*.txt")
 _REQUIREMENTS_WORD = re.compile(r"[-_./]?requirements[-_./]?")
 # Tools that a list for developers has beside what the tests need. Some are slow to install, or have no wheel.
@@ -29,7 +29,7 @@ def listed_for_tests(folder: Path, groups: Collection[str], extras: Collection[s
 
 def listed_for_developers(folder: Path, extras: Collection[str]) -> Iterator[Suite]:
     """Yield the extras and requirements files that are named for development. A group `dev` is installed anyway."""
-    yield from _named_like(_DEV_NAME, folder, (), extras)
+    yield from _named_like(DEV_NAME, folder, (), extras)
 
 
 def requirements_files(folder: Path) -> list[str]:

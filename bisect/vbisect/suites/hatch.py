@@ -87,17 +87,18 @@ def _with_template(name: str, declared: Environments) -> dict[str, Any]:
 
 def _suite(origin: str, environment: dict[str, Any]) -> Suite:
     """Return the suite of one environment. What has one of hatch's fields in it, such as `{root}`, is left out."""
-    lines: list[str] = []
+    command: tuple[str, ...] = ()
     for name in _SCRIPTS:
         script = environment.get("scripts", {}).get(name, [])
         if isinstance(script, str):
             script = [script]
-        lines += [_ARGUMENTS.sub(lambda field: field[1] or "", line) for line in script]
+        lines = [_ARGUMENTS.sub(lambda field: field[1] or "", line) for line in script]
+        command = command or test_command(line for line in lines if "{" not in line)
     listed = [*environment.get("dependencies", ()), *environment.get("extra-dependencies", ())]
     variables = environment.get("env-vars", {})
     return Suite(
         origin=origin,
-        command=test_command(line for line in lines if "{" not in line),
+        command=command,
         requirements=tuple(text for text in listed if "{" not in text),
         groups=frozenset(map(canonicalize_name, environment.get("dependency-groups", ()))),
         extras=frozenset(map(canonicalize_name, environment.get("features", ()))),

@@ -12,11 +12,12 @@ from vbisect.formats.project.setup_py import assignments, followed, parse_python
 from vbisect.formats.project.standard_tables import TEST_NAME
 from vbisect.formats.text import read_text
 from vbisect.model.requirement import is_plain
+from vbisect.suites.commands import words_of
 from vbisect.suites.suite import Suite
 
 _PIP_INSTALL = re.compile(r"\bpip3? install ([^\n;&|#]+)")
 _ITSELF = re.compile(r"\.(?:\[(.*)\])?")  # . or .[test,docs]
-_FLAGS_WITH_VALUE = ("-c", "--constraint", "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--python")
+_FLAG_WITH_VALUE = re.compile(r"-[cif]|--(constraint|(extra-)?index-url|find-links|python|(only|no)-binary)")
 _ONLY_FOR_INSTALLING = ("pip", "uv", "wheel", "tox", "nox", "poetry", "hatch", "pdm")
 
 
@@ -39,9 +40,14 @@ def workflow_suite(folder: Path) -> Suite | None:
         text = read_text(file).content.replace("\\\n", " ")
         if not re.search(r"pytest|unittest|manage\.py test", text):
             continue
-        if suite := _suite(file.relative_to(folder).as_posix(), folder, map(_words, _PIP_INSTALL.findall(text))):
+        if suite := pip_suite(file.relative_to(folder).as_posix(), folder, re.sub(r"\$\{\{.*?\}\}", "$X", text)):
             return suite
     return None
+
+
+def pip_suite(origin: str, folder: Path, text: str) -> Suite | None:
+    """Return what the `pip install` lines of a text install, or None."""
+    return _suite(origin, folder, map(words_of, _PIP_INSTALL.findall(text)))
 
 
 def workflow_files(folder: Path) -> list[Path]:
@@ -65,14 +71,6 @@ def _install_calls(function: ast.FunctionDef, assigned: dict[str, ast.expr]) -> 
         yield [text_of(value) for value in values]
 
 
-def _words(line: str) -> list[str]:
-    """Return the words of a shell's line, or none if its quotes are not closed."""
-    try:
-        return shlex.split(re.sub(r"\$\{\{.*?\}\}", "$X", line))
-    except ValueError:
-        return []
-
-
 def _suite(origin: str, folder: Path, installs: Iterable[Sequence[str]]) -> Suite | None:
     """Return the suite that these lists of arguments to `pip install` make, or None if they install nothing."""
     requirements = []
@@ -89,7 +87,7 @@ def _suite(origin: str, folder: Path, installs: Iterable[Sequence[str]]) -> Suit
                 groups.add(canonicalize_name(word))
             elif itself:
                 extras.update(canonicalize_name(name.strip()) for name in (itself[1] or "").split(",") if name)
-            elif previous not in _FLAGS_WITH_VALUE and _is_test_requirement(word, folder):
+            elif not _FLAG_WITH_VALUE.fullmatch(previous) and _is_test_requirement(word, folder):
                 requirements.append(word)
     suite = Suite(origin, (), tuple(dict.fromkeys(requirements)), frozenset(groups), frozenset(extras))
     if suite.has_dependencies:

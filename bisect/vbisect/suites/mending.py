@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from vbisect.formats.project.sourced_needs import requirement_in
 from vbisect.judges.missing_modules import missing_modules
 from vbisect.model.modules import package_of
-from vbisect.suites.dependencies import requirements_files
+from vbisect.suites.dependencies import DEV_NAME, requirements_files
 from vbisect.suites.install_lines import workflow_files
 from vbisect.suites.layout import text_of_files
 from vbisect.suites.suite import Suite
@@ -41,10 +41,13 @@ Offers = dict[str, Suite]  # for each package that the project names, what would
 def offers_in(folder: Path, groups: Mapping[str, Sequence[str]], extras: Mapping[str, Sequence[str]]) -> Offers:
     """Return the packages that the project's files name. `groups` and `extras` have the requirements of each."""
     offers: Offers = {}
+    lists = {f"the group `{group}`": requirements for group, requirements in groups.items()}
     for extra, requirements in sorted(extras.items(), key=lambda entry: len(entry[1])):
+        if DEV_NAME.fullmatch(extra):  # it has much that no test needs
+            lists[f"the extra `{extra}`"] = requirements
+            continue
         for name in _by_name(requirements):
             offers.setdefault(name, Suite(f"the extra `{extra}`", extras=frozenset([extra])))
-    lists = {f"the group `{group}`": requirements for group, requirements in groups.items()}
     for path in requirements_files(folder):
         lines = text_of_files([folder / path]).splitlines()
         lists[path] = [line.partition(" #")[0].strip(" \\") for line in lines]

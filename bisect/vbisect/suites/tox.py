@@ -13,7 +13,8 @@ from packaging.utils import canonicalize_name
 
 from vbisect.formats.text import read_text
 from vbisect.model.interpreter import Interpreter
-from vbisect.suites.commands import installs_packages, test_command
+from vbisect.suites.commands import installs_project_lists, test_command
+from vbisect.suites.install_lines import pip_suite
 from vbisect.suites.suite import Suite
 from vbisect.system.processes import Processes
 from vbisect.system.variables import tool_variables
@@ -101,15 +102,17 @@ class _Tox:
         command = test_command(lines, str(self._copy.parent))
         if not command or settings.get("change_dir") != self._folder:
             return None
-        requirements = [self._relative(line) for line in _listed(settings, "deps")]
-        if any(map(installs_packages, [*_listed(settings, "commands_pre"), *lines])):
+        steps = [self._relative(line) for line in _listed(settings, "commands_pre")] + lines
+        if any(map(installs_project_lists, steps)):
             return Suite(self._copy.name, command, variables=self._variables(settings))
+        requirements = [self._relative(line) for line in _listed(settings, "deps")]
+        by_pip = pip_suite("", Path(self._folder), "\n".join(steps)) or Suite("")
         return Suite(
             origin=self._copy.name,
             command=command,
-            requirements=tuple(requirements),
-            groups=frozenset(map(canonicalize_name, _listed(settings, "dependency_groups"))),
-            extras=frozenset(map(canonicalize_name, _listed(settings, "extras"))),
+            requirements=(*requirements, *by_pip.requirements),
+            groups=by_pip.groups.union(map(canonicalize_name, _listed(settings, "dependency_groups"))),
+            extras=by_pip.extras.union(map(canonicalize_name, _listed(settings, "extras"))),
             variables=self._variables(settings),
             pin_file=self._copy.name,
         )

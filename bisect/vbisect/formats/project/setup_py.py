@@ -27,9 +27,30 @@ def requirement_lists(source: str) -> dict[str, ast.List | ast.Tuple]:
     arguments = setup_arguments(source)
     values = {"install_requires": arguments.get("install_requires")}
     if extras := arguments.get("extras_require"):
-        for name, value in entries(extras, assignments(parse_python(source))).items():
+        for name, value in _extras(extras, parse_python(source)).items():
+            if isinstance(value, ast.BinOp):  # another extra, and then a list of its own
+                value = value.right
             values[f"extras_require.{name}"] = value
-    return {place: value for place, value in values.items() if isinstance(value, ast.List | ast.Tuple)}
+    lists: dict[str, ast.List | ast.Tuple] = {}
+    for place, listed in values.items():
+        if isinstance(listed, ast.List | ast.Tuple):
+            lists[place] = listed
+        elif listed and len(text_of(listed).splitlines()) == 1:  # setuptools takes a string for a list of one
+            lists[place] = ast.copy_location(ast.List([listed], ast.Load()), listed)
+    return lists
+
+
+def _extras(value: ast.expr, module: ast.Module) -> dict[str, ast.expr]:
+    """Return the values of the dictionary of extras, with those that are set afterwards as in `EXTRAS["a"] = []`."""
+    assigned = assignments(module)
+    extras = entries(value, assigned)
+    for node in ast.walk(module):
+        if not (isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)):
+            continue
+        target = node.targets[0]
+        if text_of(target.slice) and ast.dump(followed(target.value, assigned)) == ast.dump(value):
+            extras[text_of(target.slice)] = followed(node.value, assigned)
+    return extras
 
 
 def parse_python(source: str) -> ast.Module:
