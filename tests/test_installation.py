@@ -51,6 +51,18 @@ def check_main_job(index, project, program):
     assert [(each["name"], each["after"]) for each in culprits] == [("loader", "2.0")]
 
 
+def test_the_action_installs_itself_whatever_python_the_job_has(index, project, source, tmp_path):
+    shutil.copytree(ROOT / "scripts", source / "scripts")
+    path = os.pathsep.join([os.path.dirname(find_uv_bin()), os.environ["PATH"]])
+    outputs = tmp_path / "outputs"
+    variables = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(outputs), "UV_PYTHON": "3.10", "PATH": path}
+
+    call(source / "scripts/install-action", **variables)
+
+    python = outputs.read_text().strip().removeprefix("python=")
+    assert project.vbisect("--version", prefix=[python, "-I", "-m", "vbisect"]).stdout.startswith("vbisect ")
+
+
 def test_the_wheel_with_pip(index, project, source, tmp_path):
     call(find_uv_bin(), "build", source)  # by way of the sdist
     call(sys.executable, "-m", "venv", tmp_path / "venv")

@@ -36,7 +36,7 @@ def find_baseline(probe: Probe, good: Environment, *, is_thorough: bool = True) 
     If it `is_thorough`, the whole suite runs several times, so that flaky tests show too.
     """
     first = probe.observe(good)
-    if probe.repro.compare or not first.run:
+    if probe.repro.compare not in (None, "warnings") or not first.run:
         return SuiteBaseline(probe, first)
     results = first.run.tests
     if not (results and results.outcomes):

@@ -1,4 +1,4 @@
-"""Measuring the reference: the cell whose output, time or memory all others are compared with.
+"""Measuring the reference: the cell whose output, time, memory or warnings all others are compared with.
 
 A *warm* run is one that did not have to compile bytecode. Only those count for time and memory.
 """
@@ -13,6 +13,7 @@ from vbisect.errors import Inconclusive, MachineError
 from vbisect.execution.probe import Probe, Target
 from vbisect.judges.clock import next_second
 from vbisect.judges.measures import UsageJudge, warm_usages
+from vbisect.judges.new_warnings import WarningsJudge
 from vbisect.judges.observation import Observation
 from vbisect.judges.output import OutputJudge, clock_of
 from vbisect.model.matrix import Matrix
@@ -43,6 +44,8 @@ def with_reference(probe: Probe, matrix: Matrix, target: Target) -> Probe | None
         return _comparing_endless_memory(first_probe, target, first, matrix.tolerance)
     if not first.outcome.passed:
         return None
+    if matrix.compare == "warnings":
+        return probe.with_judge(WarningsJudge(probe.judge, first, matrix.match))
     if matrix.compare != "output" and not first.runs[0].usage:
         raise MachineError(f"{matrix.compare} cannot be measured on this system", "run on Linux or macOS")
 

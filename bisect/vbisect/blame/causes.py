@@ -49,8 +49,10 @@ class CauseAnalysis:
         return dataclasses.replace(self, causes=(*self.causes, cause))
 
 
-def find_causes(probe: Probe, ends: Ends, releases: ReleaseSearch) -> Iterator[CauseAnalysis]:
-    """Yield what is known of the causes each time that it grows. The last has the advice."""
+def find_causes(
+    probe: Probe, ends: Ends, releases: ReleaseSearch, *, tries_looser_pins: bool = True
+) -> Iterator[CauseAnalysis]:
+    """Yield what is known of the causes each time that it grows. With `tries_looser_pins`, the last has the advice."""
     good = ends.good.environment
     bad = ends.bad.environment
     assert good and bad
@@ -83,7 +85,8 @@ def find_causes(probe: Probe, ends: Ends, releases: ReleaseSearch) -> Iterator[C
             break
         remaining = probe.confirm(bad.with_packages_from(good, _moved_packages(analysis.causes)))
         analysis = dataclasses.replace(analysis, trials=())
-    yield _with_tested_advice(probe, analysis, bad, pins, remaining)
+    if tries_looser_pins:
+        yield _with_tested_advice(probe, analysis, bad, pins, remaining)
 
 
 def _with_untested_advice(analysis: CauseAnalysis) -> CauseAnalysis:

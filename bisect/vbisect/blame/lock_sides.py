@@ -26,7 +26,7 @@ from vbisect.planning.pythons import Pythons
 from vbisect.planning.sources import Sources
 from vbisect.system.threads import parallel
 
-_LARGEST_LOCK = 64 * MEGABYTE
+LARGEST_LOCK = 64 * MEGABYTE
 
 
 def sides_by_lock(
@@ -41,12 +41,26 @@ def sides_by_lock(
 ) -> Sides:
     """Return the environments of two locks, with the chosen groups and extras, the test tools and what both lack."""
     locks = [_open_lock(sources, good_name, "--good"), _open_lock(sources, bad_name, "--bad")]
+    sides = sides_of_locks(packages, pythons, sources, matrix, locks, tools, choice)
+    return dataclasses.replace(sides, names={"good": good_name, "bad": bad_name})
+
+
+def sides_of_locks(
+    packages: Packages,
+    pythons: Pythons,
+    sources: Sources,
+    matrix: Matrix,
+    locks: Sequence[Lock],
+    tools: Sequence[str],
+    choice: Choice,
+) -> Sides:
+    """Return the environments of two locks that have been read, the good one first."""
     notes = list(matrix.needs.notes)
     if not matrix.needs.sources:
         for lock in locks:
             notes += lock.notes
     follow_locks(packages.catalog, locks, notes)
-    interpreters = _pythons_for(packages, pythons, matrix, locks, notes)
+    interpreters = pythons_for(packages, pythons, matrix, locks, notes)
 
     locked = []
     for lock, python, label in zip(locks, interpreters, SIDE_LABELS):
@@ -61,7 +75,7 @@ def sides_by_lock(
         notes.append(f"neither side lists {', '.join(sorted(lacking))}; added as of each side's newest release")
     good = _completed(packages, good, matrix, tools, "good", with_dependencies=bool(lacking))
     bad = _completed(packages, bad, matrix, tools, "bad", with_dependencies=bool(lacking))
-    return Sides(good, bad, tuple(dict.fromkeys(notes)), {"good": good_name, "bad": bad_name})
+    return Sides(good, bad, tuple(dict.fromkeys(notes)), {"good": locks[0].name, "bad": locks[1].name})
 
 
 def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
@@ -70,7 +84,7 @@ def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
     if path.is_dir():
         return read_environment(path)
     if os.path.exists(path):
-        return read_lock(read_text(path, flag, _LARGEST_LOCK), path.parent, sources.fetch)
+        return read_lock(read_text(path, flag, LARGEST_LOCK), path.parent, sources.fetch)
 
     revision, colon, path_in_git = name.partition(":")
     is_windows_drive = len(revision) == 1 and path_in_git.startswith(("\\", "/"))
@@ -83,7 +97,7 @@ def _open_lock(sources: Sources, name: str, flag: str) -> Lock:
     return read_lock(decode(name, content), Path(path_in_git).parent, sources.fetch)
 
 
-def _pythons_for(
+def pythons_for(
     packages: Packages, pythons: Pythons, matrix: Matrix, locks: Sequence[Lock], notes: list[str]
 ) -> list[Interpreter]:
     """Return a Python for each lock: the user's choice, else the one that it states, else one that suits both."""

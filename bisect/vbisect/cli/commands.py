@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 COMMANDS: dict[str, Entry] = {}
 GROUPS = {
     "What broke it?": ("triage", "run", "blame", "commits"),
-    "What should I require, and is it fixed?": ("pin", "bounds", "verify"),
+    "What should I require, and is it fixed?": ("pin", "upgrade", "bounds", "verify"),
     "What is in the matrix?": ("init", "plan", "show", "shell"),
     "Upkeep": ("report", "cache", "completion"),
 }
@@ -208,6 +208,24 @@ def _add_bounds_arguments(parser: ArgumentParser) -> None:
     either.add_argument("--check", action="store_true", help="exit 1 if a bound does not hold")
     either.add_argument("--write", action="store_true", help="raise the bounds that do not")
     _add_project_arguments(parser, without=["--quick", "--all", "--compare", "--tolerance"])
+
+
+@_command(
+    "upgrade",
+    summary="move dependencies as far forward as the tests allow",
+    usage=f"[NAME...] {_REPRO}",
+    examples=["--write                   # in the project's folder", "--caps", "numpy pandas --pre -- pytest -x"],
+)
+def _add_upgrade_arguments(parser: ArgumentParser) -> None:
+    """Add the arguments of `vbisect upgrade`."""
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--write", action="store_true", help="save the upgrade in the lock or the pinned file")
+    either.add_argument("--check", action="store_true", help="exit 1 if a package stays back, or a cap can go")
+    add = parser.add_argument
+    add("--caps", action="store_true", help="review the project's own upper bounds and exclusions instead")
+    add("--pre", action="store_true", help="also try pre-releases; they are never written")
+    add("-e", "--editable", action="append", metavar="PATH", help="a project's folder, built and installed too")
+    _add_project_arguments(parser, without=["--quick"])
 
 
 @_command(

@@ -17,7 +17,7 @@ def add_matrix_flags(parser: argparse.ArgumentParser, *, without: Collection[str
     add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
     add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
     add_run_flags(add)
-    add("--compare", metavar="WHAT", help="fail where output, time or memory differs from a reference")
+    add("--compare", metavar="WHAT", help="fail where output, time, memory or warnings differ from a reference")
     add("--tolerance", metavar="FACTOR", help="so many times its time or memory still passes (default: 1.5)")
     add("--sandbox", action=argparse.BooleanOptionalAction, help="keep runs and builds from your files and network")
     add("--match", metavar="REGEX", help="the failure to look for, in signature and output")

@@ -29,6 +29,7 @@ def read_options(arguments: Namespace) -> Options:
     index = IndexOptions(
         default_index=given.get("default_index"),
         index=tuple(given.get("index", ())),
+        adds_to_default=given.get("pre", False),  # an index of nightly wheels has no releases
         find_links=tuple(given.get("find_links", ())),
         no_index=arguments.no_index,
         offline=arguments.offline,

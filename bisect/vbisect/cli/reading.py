@@ -19,8 +19,8 @@ from vbisect.planning.command import command_for
 
 _GRID_KEYS = ("packages", "known-bad", "known-good", "exclude", "force")
 # One file serves many commands, so a key that has no effect on one of them is only warned of.
-_KEYS_WITHOUT_EFFECT = {"blame": (*_GRID_KEYS, "resolve"), "bounds": (*_GRID_KEYS, "resolve"), "commits": _GRID_KEYS}
-_COMPARISONS_USING_KEY = {"known-good": ("output", "time", "memory"), "tolerance": ("time", "memory")}
+_KEYS_WITHOUT_EFFECT = dict.fromkeys(["blame", "bounds", "upgrade"], (*_GRID_KEYS, "resolve")) | {"commits": _GRID_KEYS}
+_COMPARISONS_USING_KEY = {"known-good": ("output", "time", "memory", "warnings"), "tolerance": ("time", "memory")}
 _CONFINED = (
     "note: this was drafted from a bug report, so it is confined to the sandbox, with only the files that the command "
     "or `inputs` names; --no-sandbox lifts that"

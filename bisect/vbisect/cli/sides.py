@@ -56,8 +56,8 @@ def read_clues(files: Sequence[str]) -> Clues:
     last_change = None
     if timestamp := _git("log", "-1", "--format=%ct", "--", "."):
         last_change = datetime.fromtimestamp(int(timestamp), UTC)
-    lock = next(filter(os.path.isfile, _lock_names()), "")
-    if lock:
+    if path := lock_here():
+        lock = path.as_posix()
         revision = _before_last_change([lock])
         earlier_lock = None
         if revision:
@@ -68,6 +68,11 @@ def read_clues(files: Sequence[str]) -> Clues:
         if committed := _commit_time(revision):
             earlier = Revision(revision, committed)
     return Clues(last_change, earlier=earlier)
+
+
+def lock_here() -> Path | None:
+    """Return the lock of the project in this folder, if it has one."""
+    return next((Path(name) for name in _lock_names() if os.path.isfile(name)), None)
 
 
 def _before_last_change(paths: Sequence[str]) -> str:

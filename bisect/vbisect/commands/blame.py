@@ -10,14 +10,18 @@ from msgspec.structs import replace
 
 from vbisect.bisection.diagnosis import extras_in, missing_groups
 from vbisect.bisection.ends import Ends, check_ends, newly_red_ends
-from vbisect.bisection.known_failures import SuiteBaseline, find_baseline, set_up_hint
-from vbisect.bisection.reference import with_reference
+from vbisect.bisection.known_failures import SuiteBaseline, set_up_hint
 from vbisect.blame.causes import CauseAnalysis, find_causes
-from vbisect.blame.narrowing import ReleaseSearch
 from vbisect.blame.reasons import reasons_of_causes
 from vbisect.blame.sides import Revision, Sides, SideSpec
 from vbisect.commands.blame_builds import broken_builds
-from vbisect.commands.blame_sides import good_side_to_run, probe_between, two_sides
+from vbisect.commands.blame_sides import (
+    baseline_of_good_side,
+    good_side_to_run,
+    probe_between,
+    release_search,
+    two_sides,
+)
 from vbisect.commands.first_run import settled
 from vbisect.commands.good_side import Clues, Found, GoodSideSearch, day_of_sdist
 from vbisect.commands.project import ProjectOptions, ProjectReader, SetUp, on_python
@@ -31,11 +35,8 @@ from vbisect.execution.probe import Probe
 from vbisect.formats.pin_file import PinFile
 from vbisect.judges.observation import Observation
 from vbisect.model.environment import Environment
-from vbisect.model.matrix import Needs, PackageAxis
-from vbisect.model.requirement import allows, parsed
 from vbisect.pins.allowed_versions import Scope
 from vbisect.pins.edits import Refusal
-from vbisect.planning.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -223,8 +224,7 @@ def _search_between(set_up: SetUp, session: Session, sides: Sides) -> Iterator[B
         notes = (f"{len(changed)} packages differ between the two sides", *notes)
 
     probe = probe_between(session, set_up, sides)
-    probe = with_reference(probe, question.matrix, sides.good) or probe
-    baseline = find_baseline(probe, sides.good, is_thorough=False)
+    baseline = baseline_of_good_side(probe, question.matrix, sides.good)
     probe = baseline.probe
     ends = _check_sides(baseline, sides)
     no_causes = CauseAnalysis(set_aside=frozenset(probe.repro.excused))
@@ -236,25 +236,8 @@ def _search_between(set_up: SetUp, session: Session, sides: Sides) -> Iterator[B
     needs = question.matrix.needs
     if not sides.days:
         needs = set_up.lock_needs
-
-    def plan(axes: tuple[PackageAxis, ...], held: Environment) -> Plan:
-        """Return the plan of those axes, with every other package as it is in `held`."""
-        met = Needs(_met_by(held, needs.requirements), _met_by(held, needs.constraints))
-        matrix = dataclasses.replace(question.matrix, packages=axes, python_is_axis=False, needs=met, resolve="today")
-        return session.planner.plan(matrix, probe.repro, held=held)
-
-    for analysis in find_causes(probe.with_passes(ends.passes), ends, ReleaseSearch(plan, question.line_effort)):
+    for analysis in find_causes(probe.with_passes(ends.passes), ends, release_search(session, question, needs, probe)):
         yield dataclasses.replace(result, analysis=analysis)
-
-
-def _met_by(environment: Environment, requirements: Sequence[str]) -> tuple[str, ...]:
-    """Return the requirements less those that would move one of the environment's packages, as a later bump would."""
-    met = []
-    for text in requirements:
-        version = environment.packages.get(parsed(text).name)
-        if version is None or allows(parsed(text), version):
-            met.append(text)
-    return tuple(met)
 
 
 def _check_sides(baseline: SuiteBaseline, sides: Sides) -> Ends:

@@ -1,23 +1,30 @@
-"""From what names the two sides of a `blame` to their environments."""
+"""From what names two sides to their environments, and to the means of searching between them."""
 
 import dataclasses
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from vbisect.bisection.known_failures import SuiteBaseline, find_baseline
+from vbisect.bisection.reference import with_reference
 from vbisect.blame.date_sides import name_of_day, sides_by_date
 from vbisect.blame.lock_sides import sides_by_lock
+from vbisect.blame.narrowing import ReleaseSearch
 from vbisect.blame.revision_sides import side_at_revision
 from vbisect.blame.sides import Revision, Sides, SideSpec, resolve_side
 from vbisect.commands.project import SetUp
+from vbisect.commands.question import Question
 from vbisect.commands.session import Session
 from vbisect.errors import InputError
 from vbisect.execution.probe import Probe
 from vbisect.model.environment import Environment
 from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import Matrix, Needs, PackageAxis
 from vbisect.model.release import Declared
 from vbisect.model.request import Request
-from vbisect.model.requirement import allows, in_force
+from vbisect.model.requirement import allows, in_force, parsed
 from vbisect.planning.loosened_wheel import loosened
+from vbisect.planning.plan import Plan
 
 
 def two_sides(session: Session, set_up: SetUp, good: SideSpec, bad: SideSpec) -> Sides:
@@ -37,6 +44,37 @@ def good_side_to_run(session: Session, set_up: SetUp, sides: Sides) -> tuple[Env
     if probe.repro.may_run_tests:
         probe.anticipate(sides.bad)
     return sides.good, probe
+
+
+def baseline_of_good_side(probe: Probe, matrix: Matrix, good: Environment) -> SuiteBaseline:
+    """Return the good side's baseline, whose probe compares with that side if the matrix compares anything."""
+    if matrix.compare != "warnings":
+        probe = with_reference(probe, matrix, good) or probe
+        return find_baseline(probe, good, is_thorough=False)
+    baseline = find_baseline(probe, good, is_thorough=False)
+    return baseline._replace(probe=with_reference(baseline.probe, matrix, good) or baseline.probe)
+
+
+def release_search(session: Session, question: Question, needs: Needs, probe: Probe) -> ReleaseSearch:
+    """Return the way to search the releases of a cause, within the needs."""
+
+    def plan(axes: tuple[PackageAxis, ...], held: Environment) -> Plan:
+        """Return the plan of those axes, with every other package as it is in `held`."""
+        met = Needs(_met_by(held, needs.requirements), _met_by(held, needs.constraints))
+        matrix = dataclasses.replace(question.matrix, packages=axes, python_is_axis=False, needs=met, resolve="today")
+        return session.planner.plan(matrix, probe.repro, held=held)
+
+    return ReleaseSearch(plan, question.line_effort)
+
+
+def _met_by(environment: Environment, requirements: Sequence[str]) -> tuple[str, ...]:
+    """Return the requirements less those that would move one of the environment's packages, as a later bump would."""
+    met = []
+    for text in requirements:
+        version = environment.packages.get(parsed(text).name)
+        if version is None or allows(parsed(text), version):
+            met.append(text)
+    return tuple(met)
 
 
 def _as_named(session: Session, set_up: SetUp, good: SideSpec, bad: SideSpec) -> Sides:

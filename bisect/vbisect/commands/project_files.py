@@ -63,13 +63,18 @@ def pin_in_project(
             reviews.append(review)
 
     notes = []
-    may_run = not (is_confined or session.catalog.indexes.offline)
     for (allowed_versions, _), review in zip(shares, reviews):
-        if review.written and allowed_versions.file.path.name == "pyproject.toml":
-            notes += [
-                _follow(lock, session.lock_tools, may_run=may_run) for lock in locks_of(allowed_versions.file.path)
-            ]
+        if review.written:
+            notes += follow_locks(session, allowed_versions.file.path, is_confined=is_confined)
     return Edits(tuple(reviews), tuple(notes))
+
+
+def follow_locks(session: Session, edited: Path, *, is_confined: bool) -> list[str]:
+    """Bring the locks that were made from an edited file in line with it, and return a note on each."""
+    if edited.name != "pyproject.toml":
+        return []
+    may_run = not (is_confined or session.catalog.indexes.offline)
+    return [_follow(lock, session.lock_tools, may_run=may_run) for lock in locks_of(edited)]
 
 
 def locks_of(pyproject: Path) -> list[Path]:

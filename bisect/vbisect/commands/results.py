@@ -9,7 +9,7 @@ from vbisect.bisection.known_failures import SuiteBaseline
 from vbisect.bisection.matrix_search import SearchResult
 from vbisect.blame.causes import CauseAnalysis
 from vbisect.judges.observation import Observation, alike
-from vbisect.model.findings import Bound, Culprit, FileReview, Trial, Verdict
+from vbisect.model.findings import Bound, Cap, Culprit, FileReview, Trial, Upgrade, Verdict
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.outcome import Outcome
 from vbisect.model.repro import Repro
@@ -88,6 +88,23 @@ class BoundsResult:
 
 
 @dataclass(frozen=True)
+class UpgradeResult:
+    """What `upgrade` found: how far each package moves, and what stops those that stay back."""
+
+    repro: Repro
+    python: Interpreter
+    start: str  # the lock or the pinned files; empty if there are none
+    notes: tuple[str, ...]
+    using: str  # what was chosen for the project
+    reached: Observation | None = None  # of the environment that passed as a whole
+    rows: tuple[Upgrade, ...] = ()
+    culprits: tuple[Culprit, ...] = ()
+    caps: tuple[Cap, ...] | None = None  # if they are reviewed
+    files: tuple[FileReview, ...] = ()
+    inconclusive: str = ""
+
+
+@dataclass(frozen=True)
 class CommitsResult:
     """What `commits` found: how the two ends behave, and the commits at which that changes."""
 
@@ -136,4 +153,5 @@ Result = (
     | BlameResult
     | CommitsResult
     | BoundsResult
+    | UpgradeResult
 )

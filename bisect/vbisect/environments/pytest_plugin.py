@@ -22,6 +22,7 @@ TESTS_FAILED = 1
 NO_TESTS = 5
 
 configs = []
+told_warnings = set()
 broken_conftests = {}  # by the node id of the collector that tripped over each
 
 
@@ -188,6 +189,27 @@ def tell_of_failure(report, node, outcome, message):
         report.longrepr = (node.partition("::")[0], 0, "Skipped: vbisect has set it aside")
     else:
         tell("test", node, outcome, message)
+
+
+def tell_of_warning(warning):
+    """Log a warning, once."""
+    words = (warning.filename, warning.lineno, warning.category.__name__, str(warning.message)[:LONGEST_MESSAGE])
+    if words not in told_warnings:
+        told_warnings.add(words)
+        tell("warning", *words)
+
+
+if SETTINGS["warnings"] and int(pytest.__version__.split(".")[0]) >= 6:
+
+    def pytest_warning_recorded(warning_message):
+        """Log a warning that pytest has caught."""
+        tell_of_warning(warning_message)
+elif SETTINGS["warnings"]:
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_warning_captured(warning_message):
+        """Log a warning that pytest has caught."""
+        tell_of_warning(warning_message)
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -126,10 +126,10 @@ def _read_match(setting: Setting) -> str:
 
 
 def _read_compare(setting: Setting) -> str:
-    """Return "output", "time" or "memory"."""
+    """Return "output", "time", "memory" or "warnings"."""
     word = str(setting.value).strip().lower()
-    if word not in ("output", "time", "memory"):
-        raise setting.expected("output, time or memory", 'compare = "output"')
+    if word not in ("output", "time", "memory", "warnings"):
+        raise setting.expected("output, time, memory or warnings", 'compare = "output"')
     return word
 
 

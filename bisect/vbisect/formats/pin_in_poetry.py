@@ -10,17 +10,17 @@ from tomlkit.items import InlineTable, Item
 
 from vbisect.errors import InputError
 from vbisect.formats.pin_comments import without_own_comment
+from vbisect.formats.pin_edit import Edit
 from vbisect.formats.project.standard_tables import poetry_requirements
 from vbisect.model.requirement import parsed
-from vbisect.model.specifiers import clauses_of, narrowed
+from vbisect.model.specifiers import clauses_of
 
 Keys = tuple[str, ...]  # the path to a table
 
 
-def pin_in_poetry(
-    name: str, text: str, pin: str, comment: str, newline: str, tables: Sequence[Keys], homes: Sequence[Keys]
-) -> str:
+def pin_in_poetry(name: str, text: str, edit: Edit, newline: str, tables: Sequence[Keys], homes: Sequence[Keys]) -> str:
     """Return the text with each entry for the pin's package in the `tables` narrowed, and one added to each home."""
+    pin, comment, _ = edit
     try:
         document = tomlkit.parse(text)
     except TOMLKitError as error:
@@ -29,7 +29,7 @@ def pin_in_poetry(
     for keys in tables:
         table = _table_at(document, keys)
         for key in list(table):
-            if canonicalize_name(key) == package and _narrow(table, key, pin, name):
+            if canonicalize_name(key) == package and _narrow(table, key, edit, name):
                 _add_comment(table, key, comment)
     for keys in homes:
         table = _table_at(document, keys)
@@ -50,22 +50,22 @@ def _table_at(document: Any, keys: Keys) -> Any:
     return table
 
 
-def _narrow(holder: Any, key: str | int, pin: str, where: str) -> bool:
+def _narrow(holder: Any, key: str | int, edit: Edit, where: str) -> bool:
     """Work the pin into a range, a table that has one, or a list of such tables. Return whether anything changed."""
     entry = holder[key]
     if isinstance(entry, list):
-        changes = [_narrow(entry, position, pin, where) for position in range(len(entry))]
+        changes = [_narrow(entry, position, edit, where) for position in range(len(entry))]
         return any(changes)
     if isinstance(entry, dict):
-        return "version" in entry and _narrow(entry, "version", pin, where)
+        return "version" in entry and _narrow(entry, "version", edit, where)
     if "|" in entry:  # alternatives, which one list of clauses cannot say
         return False
-    (requirement,) = poetry_requirements({parsed(pin).name: str(entry)}, where)
+    (requirement,) = poetry_requirements({parsed(edit.pin).name: str(entry)}, where)
     old = clauses_of(requirement)
-    new = narrowed(old, clauses_of(pin))
+    new = edit.applied_to(old)
     if new == old:
         return False
-    holder[key] = ",".join(new)
+    holder[key] = ",".join(new) or "*"
     return True
 
 

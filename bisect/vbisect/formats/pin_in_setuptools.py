@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from vbisect.errors import InputError
 from vbisect.formats import ini
+from vbisect.formats.pin_edit import Edit
 from vbisect.formats.pin_text import commented, narrowed_entry, with_entry
 from vbisect.formats.project.pyproject import PLAIN
 from vbisect.formats.project.setup_py import requirement_lists, text_of
@@ -29,13 +30,14 @@ def lists_in_setup_py(text: str) -> dict[str, list[str]]:
     return lists
 
 
-def pin_in_ini(text: str, pin: str, comment: str, newline: str, homes: Sequence[str]) -> str:
+def pin_in_ini(text: str, edit: Edit, newline: str, homes: Sequence[str]) -> str:
     """Return the text of a setup.cfg or a tox.ini with each entry narrowed, and one added to each of the homes."""
+    pin, comment, _ = edit
     spans = []
     for value in _ini_values(text).values():
         spans += value.lines
     for start, end in sorted(spans, reverse=True):
-        edited = narrowed_entry(text[start:end], pin)
+        edited = narrowed_entry(text[start:end], edit)
         if edited and edited != text[start:end]:
             text = text[:start] + edited + commented(text[end:], comment)
     for home in homes:
@@ -46,14 +48,15 @@ def pin_in_ini(text: str, pin: str, comment: str, newline: str, homes: Sequence[
     return text
 
 
-def pin_in_setup_py(name: str, text: str, pin: str, comment: str, newline: str, homes: Sequence[str]) -> str:
+def pin_in_setup_py(name: str, text: str, edit: Edit, newline: str, homes: Sequence[str]) -> str:
     """Return the text of a setup.py with each entry narrowed, and one added to each of the homes."""
+    pin, comment, _ = edit
     strings = {}
     for node in _python_lists(text).values():
         for member in node.elts:
             strings[_span_of(member, text)] = text_of(member)
     for (start, end), entry in sorted(strings.items(), reverse=True):
-        edited = narrowed_entry(entry, pin)
+        edited = narrowed_entry(entry, edit)
         if edited and edited != entry:
             text = with_entry(text[:start], _quoted(edited, text[end - 1]), text[end:], comment)
     for home in homes:

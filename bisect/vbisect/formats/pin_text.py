@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from vbisect.errors import InputError
 from vbisect.formats.pin_comments import OWN_COMMENT
+from vbisect.formats.pin_edit import Edit
 from vbisect.formats.pin_in_poetry import Keys, pin_in_poetry
 from vbisect.formats.project import pyproject
 from vbisect.formats.project.standard_tables import POETRY_MAIN, poetry_groups
@@ -19,7 +20,6 @@ from vbisect.formats.project.workspace import Pyproject
 from vbisect.formats.requirement_lines import joined, lines_of, split_options
 from vbisect.formats.toml_arrays import Array, parse_with_arrays, value_of, with_member
 from vbisect.model.requirement import parsed
-from vbisect.model.specifiers import clauses_of, narrowed
 
 # White space, which may go on to the next line after a backslash.
 _SPACE = r"(?:\s|\\(?=[\r\n]))*"
@@ -34,8 +34,9 @@ _AFTER_SPECIFIER = re.compile(r"[\s\\,)]*(;|-[-C]|$)")
 _GROUPS_HEADER = re.compile(r"""(?:^|[\r\n])[ \t]*\[[ \t]*["']?dependency-groups["']?[ \t]*\][^\r\n]*""")
 
 
-def narrowed_entry(entry: str, pin: str) -> str | None:
+def narrowed_entry(entry: str, edit: Edit) -> str | None:
     """Return the entry with the pin worked in, or None if it is no place for that pin."""
+    pin = edit.pin
     match = _SPECIFIER.match(entry)
     if not match or canonicalize_name(match[1]) != parsed(pin).name:
         return None
@@ -47,7 +48,7 @@ def narrowed_entry(entry: str, pin: str) -> str | None:
             return None
     written = match[2]
     old = [clause.strip("\\ \t\r\n") for clause in written.split(",") if clause]
-    new = narrowed(old, clauses_of(pin))
+    new = edit.applied_to(old)
     if new == old:
         return entry
     separator = ","
@@ -56,15 +57,16 @@ def narrowed_entry(entry: str, pin: str) -> str | None:
     return entry[: match.start(2)] + separator.join(new) + entry[match.end(2) :]
 
 
-def pin_in_requirements(text: str, pin: str, comment: str, newline: str, homes: Sequence[str] | None) -> str:
+def pin_in_requirements(text: str, edit: Edit, newline: str, homes: Sequence[str] | None) -> str:
     """Return the text of a requirements file with each entry for the pin's package narrowed.
 
     The pin is also added as a last line if there are `homes`; or, if they are None, where no entry took it.
     """
+    pin, comment, _ = edit
     placed = False
     for line in reversed(list(lines_of(text))):
         entry = text[line.start : line.end]
-        if edited := narrowed_entry(entry, pin):
+        if edited := narrowed_entry(entry, edit):
             placed = True
             if edited != entry:
                 text = text[: line.start] + edited + commented(text[line.end :], comment)
@@ -85,11 +87,12 @@ def _ended(text: str, newline: str) -> str:
     return text + newline
 
 
-def pin_in_project(name: str, text: str, pin: str, comment: str, newline: str, homes: Sequence[str] | None) -> str:
+def pin_in_project(name: str, text: str, edit: Edit, newline: str, homes: Sequence[str] | None) -> str:
     """Return the text of a pyproject.toml with each entry for the pin's package narrowed.
 
     The pin is also added to each of `homes`; or, if they are None, to the first list where no entry took it.
     """
+    pin, comment, _ = edit
     lists = _lists_in(name, text)
     spans = []
     for array in lists.values():
@@ -97,7 +100,7 @@ def pin_in_project(name: str, text: str, pin: str, comment: str, newline: str, h
     placed = False
     for start, end in sorted(spans, reverse=True):  # so that an edit moves no entry that is still to come
         entry = value_of(name, text[start:end]).strip()
-        if edited := narrowed_entry(entry, pin):
+        if edited := narrowed_entry(entry, edit):
             placed = True
             if edited != entry:
                 text = with_entry(text[:start], _quoted(edited, text[start]), text[end:], comment)
@@ -113,7 +116,7 @@ def pin_in_project(name: str, text: str, pin: str, comment: str, newline: str, h
         else:
             text = _added_to_list(name, text, home, pin, comment, newline)
     if tables:
-        text = pin_in_poetry(name, text, pin, comment, newline, list(tables.values()), homes_in_tables)
+        text = pin_in_poetry(name, text, edit, newline, list(tables.values()), homes_in_tables)
     return text
 
 

@@ -110,6 +110,8 @@ def _with_flags(indexes: Indexes, options: IndexOptions, uv_indexes: Sequence[In
         indexes = replace(indexes, merged=(), notes=(), is_fixed=True)
     named = [_index_of_flag(text, uv_indexes) for text in options.index]
     links = flat_indexes(options.find_links)
+    if options.adds_to_default:
+        return replace(indexes, merged=(*named, *links, *indexes.merged))
     return replace(indexes, ranked=(*named, *indexes.ranked), merged=(*links, *indexes.merged))
 
 

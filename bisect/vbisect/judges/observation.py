@@ -73,6 +73,8 @@ class Observation:
     def message(self) -> str:
         """Return what its failure really said, or else its signature."""
         run = self.run
+        if self.measurement and self.measurement.baseline.compare == "warnings" and self.measurement.message:
+            return self.measurement.message
         if self.measurement and run and (run.status == 0 or run.stopped in ("cpu", "timeout")):
             return self.measurement.message or self.outcome.signature
         if self.judged_message:

@@ -13,6 +13,7 @@ from vbisect.model.outcome import FAILURES, Kind, Outcome
 SCHEMA = 1  # the version of the report's format
 
 Change = Literal["breaks", "recovers", "changes"]
+CapVerdict = Literal["needless", "can be narrowed", "needed", "unreached", "untested"]
 Verdict = Literal["fixed", "partly fixed", "not fixed", "fails differently", "breaks what worked"]
 
 
@@ -137,6 +138,28 @@ class Bound(Record, frozen=True):
     python: str = ""  # the Python that it was tried on, if there were several
 
 
+class Upgrade(Record, frozen=True):
+    """This is how far one package moves. `before` is null if it is new, and `after` if nothing needs it any more."""
+
+    name: str
+    before: str | None
+    after: str | None
+    newest: str  # its newest release for this Python, or the pre-release that was tried
+    held_by: str | None  # the package that keeps it from that: itself, if it breaks the tests; or "the project"
+
+
+class Cap(Record, frozen=True):
+    """This is the review of the upper bounds and exclusions in one requirement."""
+
+    name: str
+    declared: str  # the requirement
+    verdict: CapVerdict
+    suggested: str = ""  # the requirement that would do instead
+    kept_out: int = 0  # how many releases it keeps out
+    ran: int = 0  # how many of those ran
+    reason: str = ""  # why none could be tried
+
+
 class Comparison(Record, frozen=True):
     """A comparison shows one cell without and with a candidate fix."""
 
@@ -218,7 +241,7 @@ class Findings(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     inconclusive: str = ""  # why there is no answer, which is the reason for exit code 3
     interrupted: bool = False  # whether Ctrl-C ended it
-    compare: str = ""  # "output", "time" or "memory", if cells were compared with a reference
+    compare: str = ""  # "output", "time", "memory" or "warnings", if cells were compared with a reference
     reference: dict[str, str] = {}  # the versions of that reference
     tolerance: float | None = None  # the factor by which time or memory may exceed the reference's
     steps: tuple[Step, ...] = ()  # the steps of a cost that grew gradually
@@ -231,6 +254,8 @@ class Findings(Record, frozen=True):
     triage: Triage | None = None  # what `triage` made of the bug report
     using: str = ""  # what was chosen for a project: its command, test dependencies, Python and good side
     other_files: tuple[FileReview, ...] = ()  # the edits beside that of `file`, as of a list of test dependencies
+    upgrades: tuple[Upgrade, ...] = ()  # the answer of `upgrade`, a row for each package that moves or stays back
+    caps: tuple[Cap, ...] = ()  # the answer of `upgrade --caps`
 
 
 def change_between(before: Outcome, after: Outcome) -> Change:

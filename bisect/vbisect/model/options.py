@@ -21,6 +21,7 @@ class IndexOptions:
     no_index: bool = False  # whether only those are used
     offline: bool = False  # whether only the cache is used
     refresh: bool = False  # whether cached listings, resolutions and failed builds are made anew
+    adds_to_default: bool = False  # whether the files of `index` count beside the default one's, and do not hide those
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import msgspec
 
 from vbisect.model.fingerprint import fingerprint
 
-Compare = Literal["output", "time", "memory"]
+Compare = Literal["output", "time", "memory", "warnings"]
 
 _DJANGO_PROGRAMS = ("manage.py", "django-admin", "django")
 _TEST_SCRIPT = re.compile(r"run_?tests?\.py")
@@ -69,6 +69,8 @@ class Repro(msgspec.Struct, frozen=True):
             parts += [self.tests, self.keep_going, self.excused]
         if self.is_isolated or self.writable:
             parts += [self.is_isolated, self.writable]
+        if self.compare == "warnings":  # its runs have another variable
+            parts.append(self.compare)
         return fingerprint(*parts)
 
     @property
@@ -127,6 +129,15 @@ class TestResults(msgspec.Struct, frozen=True):
     errors: dict[str, str] = {}  # the error of each test that has one, by node id
     is_complete: bool = False  # whether each pytest that the command started ran to its end
     is_printed: bool = False  # whether they are read from what unittest printed, which names only the failures
+
+
+class RaisedWarning(msgspec.Struct, frozen=True):
+    """This is a warning that Python raised, with the place that it points to."""
+
+    file: str
+    line: int
+    category: str
+    text: str
 
 
 class Trace(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -191,6 +202,7 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     whole: bytes = b""  # all of a long stdout, compressed
     is_cut: bool = False  # whether some of its stdout is lost
     period: Period | None = None
+    warnings: tuple[RaisedWarning, ...] | None = None  # of the user's own code, where those are compared
     call: float = 0.0  # when the call that made it began, or the first of the calls that it resumed
     # The secrets that it shows, for a client that does not know its worker's; never stored.
     secrets: tuple[str, ...] = ()
@@ -220,6 +232,8 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
         """Return whether it recorded what the repro compares."""
         if repro.compare == "output":
             return not self.is_cut
+        if repro.compare == "warnings":
+            return self.warnings is not None
         if repro.compare == "memory" and self.stopped == "timeout" and self.timeout != repro.timeout:
             return False
         if repro.compare in ("time", "memory"):

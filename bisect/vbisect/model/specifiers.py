@@ -31,6 +31,22 @@ def clauses_of(requirement: str) -> list[str]:
     return sorted(alphabetical, key=_rank)
 
 
+def caps_among(clauses: Iterable[str]) -> list[str]:
+    """Return the clauses that keep later releases out, or exclude some. An exact pin is not among them."""
+    return [clause for clause in clauses if clause.startswith(("<", "!=", "~=")) or clause.endswith("*")]
+
+
+def without_caps(clauses: Iterable[str]) -> list[str]:
+    """Return the clauses less their caps. Of `~=1.2` and `==1.2.*`, the floor stays."""
+    kept = []
+    for clause in clauses:
+        if not caps_among([clause]):
+            kept.append(clause)
+        elif clause.startswith(("~=", "==")):
+            kept.append(">=" + clause[2:].removesuffix(".*"))
+    return kept
+
+
 def combined(requirements: Iterable[str]) -> tuple[str, ...]:
     """Return the requirements merged into one for each package and marker."""
     merged: dict[tuple[str, str], list[str]] = {}

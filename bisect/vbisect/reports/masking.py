@@ -14,7 +14,7 @@ _STRUCTURAL = frozenset(
         "compare", "declared", "failing", "holes", "indifferent", "job", "links", "lowest", "name", "outcome",
         "outdated", "package", "packages", "partner", "platform", "python", "pythons", "recovers", "reference",
         "released", "requirements", "resolve", "seen_with", "tools", "untried", "verdict", "versions", "where",
-        "yanked",
+        "yanked", "held_by", "newest", "suggested",
     ]
 )  # fmt: skip
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vbisect.model.findings import CellResult
 from vbisect.reports.notation import Notation
-from vbisect.reports.statements import advice, boundaries, bounds, caveats, culprits, failures, verification
+from vbisect.reports.statements import advice, boundaries, bounds, caveats, culprits, failures, upgrades, verification
 from vbisect.reports.statements.statement import Statement
 
 _MOST_NAMES_IN_TITLE = 6
@@ -73,9 +73,12 @@ class ReportText(Notation):
         yield from boundaries.gradual_regression(findings)
         yield from culprits.culprit_statements(self, describing=describing)
         yield from bounds.bound_statements(findings)
-        yield from advice.diagnoses(findings)
-        yield from advice.remedies(findings)
-        yield from advice.file_review(findings)
+        if findings.job == "upgrade":
+            yield from upgrades.upgrade_statements(findings)
+        else:
+            yield from advice.diagnoses(findings)
+            yield from advice.remedies(findings)
+            yield from advice.file_review(findings)
         if findings.verification:
             yield from verification.verdict_statements(findings.verification)
         yield from caveats.why_unfinished(findings)
@@ -106,9 +109,13 @@ class ReportText(Notation):
         return "\n".join(review.diff for review in advice.reviews_of(self.findings) if review.diff)
 
     def comparison(self) -> list[list[str]]:
-        """Return the table of lower bounds or of a candidate fix, headings first. Other reports have no rows."""
+        """Return the table of bounds, of upgrades or of a candidate fix, headings first. Other reports have no rows."""
         if self.findings.bounds:
             return bounds.bounds_table(self.findings.bounds)
+        if self.findings.caps:
+            return upgrades.caps_table(self.findings.caps)
+        if self.findings.upgrades:
+            return upgrades.upgrades_table(self.findings.upgrades)
         if self.findings.verification:
             return verification.verification_table(self, self.findings.verification)
         return []

@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vbisect.system.processes import Finished, Processes
@@ -34,11 +34,12 @@ class LockTools:
                 return ["poetry", "lock", "--no-update"]
         return [tool, "lock"]
 
-    def run(self, command: Sequence[str], folder: Path) -> Finished:
+    def run(self, command: Sequence[str], folder: Path, variables: Mapping[str, str] | None = None) -> Finished:
         """Run a command of an installed tool in a folder, and return how it went."""
         program = _program(command[0])
         assert program, shlex.join(command)
-        return self._processes.run([program, *command[1:]], env=os.environ, cwd=folder, timeout=_LONGEST_SECONDS)
+        env = {**os.environ, **(variables or {})}
+        return self._processes.run([program, *command[1:]], env=env, cwd=folder, timeout=_LONGEST_SECONDS)
 
 
 def _program(tool: str) -> str | None:

@@ -13,6 +13,7 @@ from vbisect.commands.assembly.commits import commits_findings
 from vbisect.commands.assembly.invocation import command_with_compare, shareable_command
 from vbisect.commands.assembly.matrix import pin_findings, plan_findings, run_findings, show_findings, verify_findings
 from vbisect.commands.assembly.triage import culprit_repository, triage_findings
+from vbisect.commands.assembly.upgrade import upgrade_findings
 from vbisect.commands.results import (
     BlameResult,
     BoundsResult,
@@ -21,6 +22,7 @@ from vbisect.commands.results import (
     Result,
     ShowResult,
     TriageResult,
+    UpgradeResult,
     VerifyResult,
 )
 from vbisect.model.findings import Findings, Stats
@@ -79,6 +81,8 @@ def _findings_of(result: Result) -> Findings:
             return blame_findings(result)
         case BoundsResult():
             return bounds_findings(result)
+        case UpgradeResult():
+            return upgrade_findings(result)
         case CommitsResult():
             return commits_findings(result)
 

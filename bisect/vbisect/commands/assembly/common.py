@@ -58,7 +58,7 @@ def with_comparison(findings: Findings, axes: Iterable[str], observations: Mappi
     versions = baseline.reference.packages | {PYTHON: baseline.reference.python.short_version}
     reference = {name: versions[name] for name in axes if name in versions}
     tolerance = None
-    if baseline.compare != "output":
+    if baseline.compare in ("time", "memory"):
         tolerance = baseline.tolerance
     measurements = {
         name: observation.measurement for name, observation in observations.items() if observation.measurement

@@ -19,12 +19,19 @@ from vbisect.execution.runs.files import digest_of
 from vbisect.execution.runs.imports import Loaded, in_verbose_output, source_of
 from vbisect.execution.runs.launch import Launch
 from vbisect.execution.runs.masking import secrets_shown
-from vbisect.execution.runs.pytest_results import Message, read_messages, reported_modules, reported_results
+from vbisect.execution.runs.pytest_results import (
+    Message,
+    read_messages,
+    reported_modules,
+    reported_results,
+    reported_warnings,
+)
 from vbisect.execution.runs.refusals import needs_a_copy, refused_write
 from vbisect.execution.runs.timezone import utc_offset
 from vbisect.execution.runs.unittest_results import printed_results
 from vbisect.judges import crashes
-from vbisect.model.repro import Period, Repro, Run, TestResults, Trace, Usage
+from vbisect.judges.new_warnings import own_warnings, printed_warnings
+from vbisect.model.repro import Period, RaisedWarning, Repro, Run, TestResults, Trace, Usage
 from vbisect.redaction import without_home
 from vbisect.system.processes import Finished, Processes
 
@@ -54,13 +61,17 @@ def execute(repro: Repro, launch: Launch, processes: Processes) -> Executed:
     period = Period(began, time.time(), utc_offset(launch.variables.get("TZ")))
     messages = read_messages(launch.log)
     results = reported_results(messages, launch.scrub) or _results_of_unittest(repro, launch, finished)
+    warnings = None
+    if repro.compare == "warnings":
+        raised = reported_warnings(messages, launch.scrub) + printed_warnings(launch.scrub(finished.stderr))
+        warnings = own_warnings(raised, launch.own_modules)
     finished = finished._replace(stderr=launch.unescaped(abridged(finished.stderr, OUTPUT_LIMIT)))
     has_failed = finished.status != 0
     if has_failed:
         _check_disk(finished)
         _check_writes(finished, messages, launch)
 
-    run = _record(repro, launch, finished, results, period)
+    run = _record(repro, launch, finished, results, period, warnings)
     loaded = None
     modules = reported_modules(messages)
     if modules is not None:
@@ -123,7 +134,14 @@ def _results_of_unittest(repro: Repro, launch: Launch, finished: Finished) -> Te
     return printed_results(launch.scrub(finished.stderr), Path(repro.folder), excused)
 
 
-def _record(repro: Repro, launch: Launch, finished: Finished, results: TestResults | None, period: Period) -> Run:
+def _record(
+    repro: Repro,
+    launch: Launch,
+    finished: Finished,
+    results: TestResults | None,
+    period: Period,
+    warnings: tuple[RaisedWarning, ...] | None,
+) -> Run:
     """Return the Run of a finished command, without this machine's paths."""
     site = ""
     files: dict[str, str] = {}
@@ -159,6 +177,7 @@ def _record(repro: Repro, launch: Launch, finished: Finished, results: TestResul
         whole=whole,
         is_cut=repro.compare != "output" and finished.is_stdout_cut,
         period=period,
+        warnings=warnings,
     )
     return replace(run, secrets=secrets_shown(run))
 

@@ -15,6 +15,7 @@ from vbisect.execution.runs.search_path import SearchPaths
 from vbisect.execution.runs.shadows import NEVER_UNDER_TEST, scripts_of, shadows, stale_metadata
 from vbisect.execution.runs.unittest_results import unittest_arguments
 from vbisect.execution.runs.view import View
+from vbisect.judges.new_warnings import FILTERS
 from vbisect.model.environment import Environment
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.repro import Repro
@@ -44,6 +45,7 @@ class Launch:
     roots: set[str]  # the user's folders that it is known to import from
     hidden: set[str]  # the files in those that would be imported in place of a package under test
     dropped_paths: list[str]  # the folders of PYTHONPATH that would be so too
+    own_modules: set[str]  # those of the user's project, if it is installed in the cell
     log: Path  # of pytest's plugin
     jail: Jail | None
 
@@ -97,6 +99,8 @@ def prepare(
     if import_paths:
         variables["PYTHONPATH"] = _python_path_in(view, import_paths, repro.folder)
     variables["PATH"] = search_paths.without(repro.withheld, variables["PATH"])
+    if repro.compare == "warnings":  # later filters win, so the user's own do
+        variables["PYTHONWARNINGS"] = ",".join(filter(None, [FILTERS, variables.get("PYTHONWARNINGS")]))
     variables["PWD"] = str(view.folder)
     variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), workspace.temporary)
     variables = activated(lease.root, variables | workspace.variables | repro.variables)
@@ -133,6 +137,7 @@ def prepare(
         roots=roots,
         hidden=hidden,
         dropped_paths=dropped_paths,
+        own_modules=_modules_of([wheel.name for wheel in environment.wheels if wheel.origin == "."], lease),
         log=log,
         jail=jail,
     )
@@ -188,6 +193,7 @@ def _write_plugin_settings(repro: Repro, modules: Collection[str], log: Path) ->
         "tests": repro.tests,
         "excused": repro.excused,
         "keep_going": repro.keep_going,
+        "warnings": repro.compare == "warnings",
     }
     path = log.with_suffix(".json")
     path.write_text(json.dumps(settings), encoding="ascii")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vbisect.judges.tests import results_of
-from vbisect.model.repro import TestResults
+from vbisect.model.repro import RaisedWarning, TestResults
 
 Message = list[Any]  # its kind, and then its details
 
@@ -52,3 +52,9 @@ def reported_modules(messages: Iterable[Message]) -> list[str] | None:
     if not lists:
         return None
     return list(itertools.chain.from_iterable(lists))
+
+
+def reported_warnings(messages: Iterable[Message], scrub: Callable[[str], str]) -> list[RaisedWarning]:
+    """Return the warnings that pytest caught."""
+    details = [message[1:] for message in messages if message[0] == "warning"]
+    return [RaisedWarning(scrub(file), line, category, scrub(text)) for file, line, category, text in details]

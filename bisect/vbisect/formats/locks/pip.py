@@ -44,11 +44,16 @@ def read_freeze(text: Text, base: Path, fetch: Fetch) -> Lock:
     entries += _pinned_entries(needs)
     entries += [Entry(source, source=source) for source in needs.sources]
 
-    python = ""
-    if comment := _PYTHON_IN_COMMENT.search(text.content):
-        python = comment[1]
+    python = python_named_in(text.content)
     notes = tuple(f"`{line}` is installed only if --editable names it" for line in unnamed)
     return Lock(text.name, tuple(entries), python, notes=notes, index_lines=needs.index_lines, unnamed=tuple(unnamed))
+
+
+def python_named_in(content: str) -> str:
+    """Return the Python that a comment says a file was compiled for, or ""."""
+    if comment := _PYTHON_IN_COMMENT.search(content):
+        return comment[1]
+    return ""
 
 
 def read_pip_list(text: Text, start: int) -> Lock:

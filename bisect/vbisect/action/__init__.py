@@ -1,0 +1,1 @@
+"""The GitHub Action: `action.yml` only installs vbisect, and starts this package."""

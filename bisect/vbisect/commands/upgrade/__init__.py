@@ -1,0 +1,1 @@
+"""`vbisect upgrade`: its steps are in `steps.py`."""

@@ -1,0 +1,1 @@
+"""Moving a project's dependencies as far forward as its tests allow."""
