@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -52,6 +52,7 @@ class LockUpgrades:
         command = self._lock_tools.following_command(self._lock)
         if self._tool == "poetry":  # it has no flag for this, but keeps the versions that it finds and mends the rest
             return self._after(_with_poetry_versions(content, versions), command)
+        content = _without_entries(content, versions)  # PDM would reuse them, whatever it is told
         with self._cache.scratch() as scratch:
             (scratch / "versions.txt").write_text("".join(f"{name}=={version}\n" for name, version in versions.items()))
             return self._after(content, [*command, "--override", str(scratch / "versions.txt")])
@@ -84,3 +85,15 @@ def _with_poetry_versions(content: bytes, versions: Mapping[str, str]) -> bytes:
         return entry[1] + version.encode()
 
     return _POETRY_ENTRY.sub(renumbered, content)
+
+
+def _without_entries(content: bytes, names: Collection[str]) -> bytes:
+    """Return a pdm.lock without some of its packages."""
+    import tomlkit
+
+    document = tomlkit.parse(content)
+    packages = document["package"]
+    for position in reversed(range(len(packages))):
+        if canonicalize_name(packages[position]["name"]) in names:
+            del packages[position]
+    return tomlkit.dumps(document).encode()
