@@ -47,7 +47,7 @@ def test_a_run_with_every_field_of_the_first_release(tmp_path):
         (run,) = store.runs("whole")
 
     fields = json.loads(msgspec.json.encode(run))
-    del fields["tests"]["is_complete"]  # added since, and written even when false
+    del fields["tests"]["is_complete"], fields["tests"]["is_printed"]  # added since, and written even when false
     assert fields == json.loads(sample)
 
 

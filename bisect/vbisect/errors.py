@@ -57,6 +57,10 @@ class OutOfRuns(Stopped):
     """`--max-runs` is used up."""
 
 
+class OutOfTime(OutOfRuns):
+    """`--time-limit` has passed."""
+
+
 def machine_error(error: OSError) -> MachineError:
     """Return an error for the user in place of one from the system, naming the file if there is one."""
     message = str(error.strerror or error)

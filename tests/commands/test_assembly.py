@@ -104,7 +104,7 @@ def blame_result(*causes):
 def bounds_result():
     """Return one lower bound that does not hold."""
     rows = (Bound("lib", "1", "2", False),)
-    return BoundsResult(new_probe().repro, observe("2"), (), frozenset({"test_b", "test_a"}), rows)
+    return BoundsResult(new_probe().repro, observe("2"), (), frozenset({"test_b", "test_a"}), rows, pythons=(PYTHON,))
 
 
 def commits_result():

@@ -102,10 +102,9 @@ def test_packages_in_step_are_never_mixed(index, blame):
     good, bad = "model==1 core==1 lib==1", "model==4 core==4 lib==2"
 
     assert culprits(blame(good, bad, "import model, lib; assert lib.VERSION < '2'")) == [("lib", "1.0", "2.0")]
-    assert culprits(blame(good, bad, "import model; assert model.VERSION < '3'")) == [
-        ("core", "2.0", "3.0"),
-        ("model", "2.0", "3.0"),
-    ]
+    result = blame(good, bad, "import model; assert model.VERSION < '3'")
+    assert culprits(result) == [("model", "2.0", "3.0")]
+    assert result.report["culprits"][0]["summary"] == "which brings core 3.0"
 
 
 def test_a_downgrade(index, blame):

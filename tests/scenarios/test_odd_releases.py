@@ -7,8 +7,10 @@ import lzma
 import zipfile
 
 import pytest
+from packaging.version import Version
 
 from tests.support import wheels
+from vbisect.system.uv import uv_version
 
 BUG = "raise ValueError('the bug')"
 BACKENDS = ["uv", "virtualenv"]
@@ -83,10 +85,13 @@ def test_a_wheel_that_is_refused_for_good_is_a_hole(index, project, defect, back
     index.publish("lib", "1.0")
     index.add("lib", ("lib-2.0-py2.py3-none-any.whl", BROKEN[defect]))
     project.set_up()
+    expected = ".?"
+    if (defect, backend) == ("no RECORD", "uv") and Version(uv_version()) >= Version("0.14"):
+        expected = ".."  # from then on, uv installs it
 
     result = project.run("--all", "--backend", backend)
 
-    assert (result.code, result.picture) == (0, ".?")
+    assert (result.code, result.picture) == (0, expected)
 
 
 @pytest.mark.parametrize("defect", ["version", "no zip"])

@@ -114,7 +114,7 @@ def test_in_a_projects_folder_a_date_is_enough_and_write_adds_the_tested_pin(min
     result = mine.json("blame", "--good", date_of(15), "--write", "repro.py", "-o", "../a.md")
 
     assert named(result) == {("lib", "3.0"): None} and result.packages(0).keys() == {"helper", "lib"}
-    assert '["lib<3.0"]  # vbisect: avoids ValueError: the bug' in (mine.folder / "pyproject.toml").read_text()
+    assert f'["lib<3.0"]  # 3.0 ({date_of(30)}) breaks repro.py' in (mine.folder / "pyproject.toml").read_text()
     markdown = (mine.root / "a.md").read_text()
     assert markdown.split("\n- ")[1].startswith("**Culprit**") and str(mine.root) not in markdown
     assert f"vbisect blame --good {date_of(15)} repro.py" in markdown and "import helper, lib" in markdown
@@ -124,8 +124,10 @@ def test_a_missing_module_is_found_in_a_group_or_an_extra(mine):
     mine.write("repro.py", "import speed, pages, lib")
     blame = ("blame", "--good", date_of(15), "repro.py")
 
-    assert "--extra fast installs it" in mine.vbisect(*blame).words
-    assert "--group docs installs it" in mine.vbisect(*blame, "--all-extras").words
+    result = mine.json(*blame)
+
+    assert named(result) == {("lib", "3.0"): None}
+    assert "the extra `fast`" in result.report["using"] and "the group `docs`" in result.report["using"]
     assert mine.vbisect(*blame, "--extra", "fast", "--group", "docs").code == 0
     assert "did you mean `docs`" in mine.vbisect(*blame, "--group", "doc").stderr
 

@@ -50,6 +50,7 @@ INCIDENTAL = [
     (r'(uv"?:? "?)\d[\d.]+', r"\1N"),
     (r'("seconds": |took )[\d.]+', r"\1N"),
     (r'("(?:runs|failures|reused)": )[1-9]\d*', r"\1N"),
+    (r' *"built": \d+,\n', ""),
     (r"    \^+(\n|\\n)  (?=  )|(?<=\\n)    \^+\\n", ""),
 ]
 

@@ -81,7 +81,7 @@ def test_the_comment_leads_with_the_reported_failure_and_folds_the_others_away(i
     publish(index, [WORKS, WORKS, BREAKS, BREAKS, "1 / 0", "raise OSError('no disk')", BREAKS])
     project.write("report.md", REPORT.format(python=PYTHON))
 
-    comment = project.vbisect("triage", "report.md", "--format", "markdown", "--into", "somewhere").stdout
+    comment = project.vbisect("triage", "report.md", "--all", "--format", "markdown", "--into", "somewhere").stdout
 
     shown = comment.partition("<details>")[0]
     assert shown.index("Broken by lib 3.0") < shown.index("cannot load an empty text") < shown.index("`lib<3.0`")

@@ -17,6 +17,7 @@ from vbisect.suites import commands
         (["/tmp/env/bin/python -Im coverage run -p -m unittest"], "python -m unittest"),
         (["python -W error -m django test --settings=s", "flake8"], "python -W error -m django test --settings=s"),
         (["python manage.py migrate", "python manage.py test"], "python manage.py test"),
+        (["coverage run --source=lib --module pytest -v"], "python -m pytest -v"),
         (["- poetry run pytest -x"], "pytest -x"),
         (["./runtests.py --fast"], "python ./runtests.py --fast"),
         (["pytest --junitxml /private/report.xml --basetemp=/private/t tests"], "pytest tests"),

@@ -71,6 +71,9 @@ def _add_triage_arguments(parser: ArgumentParser) -> None:
     add("--into", metavar="DIR", help="the folder for the matrix and the repro (default: a new one)")
     add("--draft", action="store_true", help="write those, and run nothing")
     add("--repo", metavar="PATH|URL", help="the culprit's repository, to go on to the commit")
+    add("--with-file", action="append", metavar="PATH", help="a file that was attached to the report")
+    add("--date", metavar="DAY", help="when the report was written, if its text does not say")
+    add("--time-limit", metavar="TIME", default="10m", help="start no run after this long (default: 10m)")
     add("--sandbox", action=BooleanOptionalAction, help="keep the report's code from your files and network (default)")
     add = parser.add_argument_group("matrix (each flag wins over the report)").add_argument
     add("-p", "--python", action="append", metavar="VERSION", help="a version or a path")

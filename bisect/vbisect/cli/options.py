@@ -13,7 +13,18 @@ from vbisect.index.remote_files import fetch_with_options
 from vbisect.model.options import IndexOptions, Options
 
 # The arguments that become the field of `Options` with the same name.
-_SAME_NAMES = ("jobs", "effort", "max_runs", "max_memory", "confidence", "rerun", "backend", "build_timeout", "cluster")
+_SAME_NAMES = (
+    "jobs",
+    "effort",
+    "max_runs",
+    "max_memory",
+    "confidence",
+    "rerun",
+    "backend",
+    "build_timeout",
+    "cluster",
+    "time_limit",
+)
 _SIZE = re.compile(r"([0-9]{1,15}\.?[0-9]*) ?([kmgt]?)(?:(?<=[kmgt])i?b)?")  # 500, 2g, 1.5 gib
 _UNIT_BYTES = {"k": 2**10, "m": 2**20, "": 2**20, "g": 2**30, "t": 2**40}
 
@@ -23,6 +34,8 @@ def read_options(arguments: Namespace) -> Options:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     if "build_timeout" in given:
         given["build_timeout"] = from_flag("--build-timeout", given["build_timeout"]).seconds()
+    if "time_limit" in given:
+        given["time_limit"] = from_flag("--time-limit", given["time_limit"]).seconds()
     cache_size = read_cache_size(arguments)
     if "max_memory" in given:
         given["max_memory"] = _read_size(given["max_memory"], "--max-memory")

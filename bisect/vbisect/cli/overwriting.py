@@ -13,7 +13,7 @@ from vbisect.formats.outputs import is_output, refuse_output, reserving
 _STDIN = 0
 # The arguments that may name one file to read, and several.
 _NAMING_ONE = ("file", "report", "good", "bad", "fix")
-_NAMING_SEVERAL = ("words", "reports", "requirements", "constraints", "find_links")
+_NAMING_SEVERAL = ("words", "reports", "requirements", "constraints", "find_links", "with_file")
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from vbisect.cli.asking import ask
@@ -11,6 +12,10 @@ from vbisect.cli.reading import read_flags, read_report
 from vbisect.commands.triage import TriageOptions
 from vbisect.commands.triage import triage as triage_command
 from vbisect.errors import InputError, MachineError
+from vbisect.formats.draft_mark import MATRIX, REPRO
+from vbisect.formats.setting import from_flag
+from vbisect.formats.text import missing_file, read_text
+from vbisect.reports.markdown_syntax import fenced
 from vbisect.system.confinement.sandbox import require_sandbox
 from vbisect.triage.reading.bug_report import read_bug_report
 
@@ -36,7 +41,12 @@ def triage(arguments: Namespace) -> int:
     into = None
     if arguments.into:
         into = Path(arguments.into)
-    options = TriageOptions(read_bug_report(text.content), into, only_drafts, is_confined, arguments.repo or "")
+    attachments = _attachments(arguments.with_file or ())
+    report = read_bug_report(text.content + _as_blocks(attachments))
+    data_files = tuple(file for file in attachments if file.suffix != ".py")
+    if arguments.date:
+        report.day = from_flag("--date", arguments.date).moment("--date 2024-03-01")
+    options = TriageOptions(report, into, only_drafts, is_confined, arguments.repo or "", data_files)
     matrix = dataclasses.replace(matrix, sandbox=is_confined and not only_drafts)
 
     findings = ask(functools.partial(triage_command, options=options), arguments, matrix, ("python",))
@@ -48,6 +58,25 @@ def triage(arguments: Namespace) -> int:
         )
         raise MachineError(f"nothing was run: {sandbox_error.message}", hint)
     return code
+
+
+def _attachments(names: Sequence[str]) -> tuple[Path, ...]:
+    """Return the files of `--with-file`. Raises InputError if one is missing, or has a name that is taken."""
+    files = tuple(map(Path, names))
+    taken = {MATRIX, REPRO}
+    for file in files:
+        if not file.is_file():
+            raise missing_file(file, "--with-file")
+        if file.name in taken and file.suffix != ".py":
+            raise InputError(f"another file is called `{file.name}` too", "rename it", "--with-file")
+        taken.add(file.name)
+    return files
+
+
+def _as_blocks(attachments: Sequence[Path]) -> str:
+    """Return the attached scripts as blocks of a report, so that they are drafted as its own code is."""
+    scripts = [file for file in attachments if file.suffix == ".py"]
+    return "".join(f"\n\n{file.name}:\n{fenced(read_text(file).content, 'python')}" for file in scripts)
 
 
 def _sandbox_error() -> MachineError | None:

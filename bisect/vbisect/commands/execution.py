@@ -12,7 +12,7 @@ from vbisect.commands.question import Question
 from vbisect.commands.results import Result
 from vbisect.commands.session import Session
 from vbisect.environments.upkeep import Schedule, Upkeep
-from vbisect.errors import Inconclusive, InputError, OutOfRuns, Stopped, machine_error
+from vbisect.errors import Inconclusive, InputError, OutOfRuns, OutOfTime, Stopped, machine_error
 from vbisect.execution.history import History
 from vbisect.execution.listener import Listener
 from vbisect.execution.machine import Machine, Worker
@@ -192,6 +192,8 @@ def _last_result(
             raise
         if isinstance(stop, KeyboardInterrupt):
             return result, "interrupted"
+        if isinstance(stop, OutOfTime):
+            return result, "out of time"
         return result, "out of runs"
     assert result
     return result, ""

@@ -140,6 +140,8 @@ class TriageResult:
     culprits: tuple[Culprit, ...] = ()
     newest: Trial | None = None
     persists: bool = False  # in the newest
+    attempts: tuple[tuple[tuple[str, ...], Observation], ...] = ()  # with no answer: the suspects, and what they did
+    question: str = ""  # for the reporter, if there is no answer
     inconclusive: str = ""
 
 

@@ -21,24 +21,28 @@ from vbisect.errors import Inconclusive, InputError
 from vbisect.execution.probe import Probe
 from vbisect.formats.draft_mark import MATRIX, REPRO
 from vbisect.formats.matrix import load_matrix
-from vbisect.judges.observation import Observation
 from vbisect.model.findings import Culprit
-from vbisect.model.matrix import Matrix
-from vbisect.model.release import newest_of
+from vbisect.model.matrix import PYTHON, Matrix
 from vbisect.model.repro import Script
-from vbisect.pins.trials import trial_of
 from vbisect.planning.commit_builds import Range
+from vbisect.triage.attachments import with_attachments
 from vbisect.triage.axes import widened_to_the_fix
+from vbisect.triage.broken_source import broken_source
 from vbisect.triage.cell_finder import CellFinder
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.files import Folder, isolated_folder
+from vbisect.triage.later_pythons import first_passing, fix_on_a_later_python
 from vbisect.triage.limits import with_limits
+from vbisect.triage.matching import match_failure
 from vbisect.triage.matrices import guessed_matrix, matrix_to_search
-from vbisect.triage.plan import TriagePlan, plan_triage
+from vbisect.triage.misses import NO_CODE, NO_PACKAGE, Refusal
+from vbisect.triage.newest import try_newest
+from vbisect.triage.plan import TriagePlan, build_draft_of, plan_triage
 from vbisect.triage.reading.bug_report import BugReport
 from vbisect.triage.reading.symptom import Draft, Symptom
 from vbisect.triage.reported_change import reported_change
+from vbisect.triage.reported_part import by_reported_output
 from vbisect.triage.reproduction import Miss, Reproduced, Reproduction
 
 _MOST_MEMORY = 4 << 30
@@ -54,6 +58,7 @@ class TriageOptions:
     only_drafts: bool = False
     sandbox: bool = True  # what the matrix says, even where there is none to be had
     repository: str = ""
+    attachments: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,11 @@ def triage(question: Question, session: Session, options: TriageOptions) -> Iter
     session.runner.listener.phase("Reading the report")
     notes: list[str] = []
     plan = plan_triage(report, question.matrix, session.catalog, session.pythons, notes)
-    result = TriageResult(tuple(notes), inconclusive=_why_unusable(plan))
+    result = TriageResult(tuple(notes))
+    if refusal := _why_unusable(plan):
+        result = dataclasses.replace(result, inconclusive=refusal.reason, question=refusal.question)
+    drafts = [with_attachments(draft, options.attachments) for draft in plan.drafts]
+    plan = dataclasses.replace(plan, drafts=drafts)
     if not plan.cells:
         yield result
         return
@@ -108,21 +117,49 @@ def triage(question: Question, session: Session, options: TriageOptions) -> Iter
         if options.only_drafts or result.inconclusive:
             return
 
-        attempt = Reproduction(report.symptom, _cell_finder(report, plan, session)).find(runners, plan.cells)
-        if isinstance(attempt, Miss):
-            result = _write_guess(result, folder, attempt.runner, attempt.cell, plan, report.symptom)
-            yield dataclasses.replace(result, inconclusive=attempt.reason)
-        else:
-            yield from _bisect(result, attempt, folder, probes, options)
+        finder = _cell_finder(report, plan, session, may_change_python=not matrix.python)
+        attempt = Reproduction(report.symptom, finder).find(runners, plan.cells)
+        if isinstance(attempt, Reproduced):
+            yield from _bisect(result, attempt, folder, probes, options, finder)
+            return
+        result = _write_guess(result, folder, attempt.runner, attempt.cell, plan, report.symptom)
+        yield _with_broken_source(result, attempt, session, report.symptom) or _with_miss(result, attempt)
 
 
-def _why_unusable(plan: TriagePlan) -> str:
-    """Return why there is nothing to run, or nothing if there is something."""
+def _with_miss(result: TriageResult, miss: Miss) -> TriageResult:
+    """Return the result with no answer: with why, with what was run, and with what to ask the reporter."""
+    cells = filter(None, [miss.contrast, miss.cell])
+    attempts = tuple((tuple(cell.axes), miss.runner.observe(cell)) for cell in cells)
+    return dataclasses.replace(result, inconclusive=miss.reason, question=miss.question, attempts=attempts)
+
+
+def _with_broken_source(result: TriageResult, miss: Miss, session: Session, symptom: Symptom) -> TriageResult | None:
+    """Return the result with the release at which a package's own source stopped building, or None."""
+    reported = miss.runner.draft.builds
+    match = match_failure(symptom, miss.runner.observe(miss.cell))
+    if not (reported and match and miss.showed_bug):
+        return None
+    releases = [
+        release
+        for release in session.catalog.releases(reported.name)
+        if release == reported
+        or (not release.version.is_prerelease and not all(file.is_wheel for file in release.files))
+    ]
+    runner = miss.runner.with_keys(match=match.pattern)
+    draft_of = functools.partial(build_draft_of, session.catalog)
+    broken = broken_source(runner, miss.cell.python, reported, releases, draft_of)
+    if broken is None:
+        return None
+    return dataclasses.replace(result, culprits=(broken.culprit,), seen=broken.seen)
+
+
+def _why_unusable(plan: TriagePlan) -> Refusal | None:
+    """Return why there is nothing to run, or None if there is something."""
     if not plan.suspects:
-        return "the report names no package that the index has; add a line such as `onnx 1.12.0`"
+        return NO_PACKAGE
     if not plan.drafts:
-        return "the report has no code, command or traceback to make a repro of"
-    return ""
+        return NO_CODE
+    return None
 
 
 def _draft_runners(
@@ -134,12 +171,15 @@ def _draft_runners(
     return [DraftRunner(probes.probe, draft, with_limits(matrix, draft, symptom)) for draft in drafts]
 
 
-def _cell_finder(report: BugReport, plan: TriagePlan, session: Session) -> CellFinder:
+def _cell_finder(report: BugReport, plan: TriagePlan, session: Session, *, may_change_python: bool) -> CellFinder:
     """Return what proposes cells for this report."""
     suspects = {suspect.name: suspect for suspect in plan.suspects}
     listed = {name: mention.claims[-1].version for name, mention in report.packages.items() if mention.claims}
     python_for = functools.partial(session.pythons.nearest_for, policy=session.packages.settings.policy)
-    return CellFinder(suspects, report.pointed_to, listed, python_for)
+    pythons = []
+    if may_change_python:
+        pythons = session.pythons.installed()
+    return CellFinder(suspects, report.pointed_to, listed, python_for, plan.day, pythons, report.blames_python)
 
 
 def _write_guess(
@@ -156,32 +196,41 @@ def _write_guess(
 
 
 def _bisect(
-    result: TriageResult, reproduced: Reproduced, folder: Folder, probes: _DraftProbes, options: TriageOptions
+    result: TriageResult,
+    reproduced: Reproduced,
+    folder: Folder,
+    probes: _DraftProbes,
+    options: TriageOptions,
+    finder: CellFinder,
 ) -> Iterator[TriageResult]:
     """Write the draft that shows the bug and its matrix, then yield the result as the search of that matrix goes on."""
     runner = reproduced.runner
     probe = with_reference(runner.probe, runner.matrix, reproduced.good.request) or runner.probe
     probe.listener.phase("Choosing what to search")
     reproduced = widened_to_the_fix(probe, reproduced)
-    matrix_text = matrix_to_search(probe, reproduced)
+    matrix_text = matrix_to_search(probe, reproduced, finder.pythons)
     folder.write(matrix_text, [runner.draft])
     result = dataclasses.replace(result, matrix=matrix_text, draft=runner.draft, others=0)
 
     matrix = load_matrix(folder.path / MATRIX, trusts_drafts=not options.sandbox)
     question = probes.question(runner.draft, matrix)
-    steps = _find_release(result, question, probes.session, probes.probe(runner.draft, matrix), reproduced.bad)
+    steps = _find_release(result, question, probes.session, probes.probe(runner.draft, matrix), reproduced, finder)
     for result in steps:
         yield result
-    if options.repository and result.culprits:
+    if options.repository and result.culprits and result.culprits[0].name != PYTHON:
         yield from _find_commit(result, question, probes.session, options.repository, reproduced.bad)
 
 
 def _find_release(
-    result: TriageResult, question: Question, session: Session, probe: Probe, bad: DraftCell
+    result: TriageResult, question: Question, session: Session, probe: Probe, reproduced: Reproduced, finder: CellFinder
 ) -> Iterator[TriageResult]:
     """Yield the result with each step of the search, then with the culprits, the newest release, and a tested pin."""
     plan = session.planner.plan(question.matrix, probe.repro)
     probe = comparing(probe, session.planner, plan)
+    bad = reproduced.bad
+    if question.matrix.compare == "output":
+        sides = probe.observe(reproduced.good.request), probe.observe(bad.request)
+        probe = probe.with_judge(by_reported_output(probe.judge, *sides, question.matrix.match))
     effort = question.effort
     if effort == "audit":
         effort = "lean"
@@ -195,7 +244,7 @@ def _find_release(
         failure = searched.search.observations.get(plan.known_bad)
         if failure and failure.is_wanted_failure:
             culprits = reported_change(probe, searched, plan.known_bad)
-    if searched.inconclusive or not culprits:
+    if searched.inconclusive or not (culprits and failure):
         reason = searched.inconclusive or "the bug showed, but the search found no release at which it begins or ends"
         yield dataclasses.replace(result, inconclusive=reason)
         return
@@ -204,29 +253,28 @@ def _find_release(
 
     probe = probe.with_passes(searched.search.state.passes_needed)
     probe.listener.phase("Trying the newest release")
-    result = _with_newest(result, probe, session, bad)
+    newest = try_newest(probe, bad, failure, culprits, finder.python_for)
+    result = dataclasses.replace(result, newest=newest.trial, persists=newest.persists)
     yield result
     probe.listener.phase("Testing the pin with today's releases")
-    yield dataclasses.replace(result, pinned=tested_today(probe, searched))
+    result = dataclasses.replace(result, pinned=tested_today(probe, searched))
+    yield result
+    if finder.pythons and not newest.persists and newest.trial.python != bad.python.full_version:
+        yield _with_later_fix(result, probe, bad, finder)
 
 
-def _with_newest(result: TriageResult, probe: Probe, session: Session, bad: DraftCell) -> TriageResult:
-    """Return the result with a trial of the newest releases, on another Python if they need one."""
-    culprit_names = [culprit.name for culprit in result.culprits if culprit.after]
-    newest = [newest_of(probe.releases(name)) for name in dict.fromkeys([*bad.axes, *culprit_names])]
-    python = session.pythons.nearest_for(newest, bad.python, session.packages.settings.policy) or bad.python
-    observation = _observe_today(probe, dataclasses.replace(bad, python=python).at(*newest))
-    versions = {release.name: release.label for release in newest}
-    trial = trial_of((), python, versions, observation)
-    return dataclasses.replace(result, newest=trial, persists=observation.is_wanted_failure)
-
-
-def _observe_today(probe: Probe, cell: DraftCell) -> Observation:
-    """Return what a cell shows with today's dependencies, and with what is held as reported if that can be."""
-    observation = probe.confirm(cell.request.as_of(None))
-    if observation.hole:
-        return probe.confirm(cell.freeing(cell.held).request.as_of(None))
-    return observation
+def _with_later_fix(result: TriageResult, probe: Probe, bad: DraftCell, finder: CellFinder) -> TriageResult:
+    """Return the result with the release that mends the bug, if that is one which needs a later Python."""
+    culprit, *others = result.culprits
+    if culprit.recovers or culprit.change or culprit.name != next(iter(bad.axes)):
+        return result
+    probe.listener.phase("Following it to later Pythons")
+    cells = fix_on_a_later_python(probe, bad, finder.python_for)
+    if cells is None or not (fix := first_passing(probe, *cells)):
+        return result
+    note = f"{fix} does not install on Python {bad.python.short_version}; it ran on {cells[1].python.short_version}"
+    culprits = (replace(culprit, recovers=fix.label), *others)
+    return dataclasses.replace(result, culprits=culprits, notes=(*result.notes, note))
 
 
 def _find_commit(

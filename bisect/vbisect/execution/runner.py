@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from vbisect import redaction
-from vbisect.errors import InputError, OutOfRuns, RefusedArguments, Stopped
+from vbisect.errors import InputError, OutOfRuns, OutOfTime, RefusedArguments, Stopped
 from vbisect.execution.evidence import Evidence, judge_runs
 from vbisect.execution.history import History
 from vbisect.execution.listener import Listener
@@ -58,6 +58,7 @@ class Runner:
             # The other half of the budget is for going on, so that the same command comes to an end if it is repeated.
             self._reconfirmations_left = options.max_runs // 2
         self._started = time.monotonic()
+        self._time_limit = options.time_limit or math.inf
         self._key_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.RLock()
         self._turns = Turns()
@@ -285,6 +286,8 @@ class Runner:
         with self._lock:
             if self._run_count >= self._budget:
                 raise OutOfRuns
+            if time.monotonic() - self._started > self._time_limit:
+                raise OutOfTime
             self._run_count += 1
 
 

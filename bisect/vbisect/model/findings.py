@@ -186,6 +186,16 @@ class FileReview(Record, frozen=True):
     written: bool = False  # whether that edit was made
 
 
+class Attempt(Record, frozen=True):
+    """An attempt is a run of a drafted repro that led to no answer."""
+
+    versions: dict[str, str]  # of the packages that the report is about
+    python: str
+    outcome: Kind
+    output: str  # the end of what it printed, or why it could not run
+    seconds: float = 0.0
+
+
 class Triage(Record, frozen=True):
     """This is what became of a bug report. `seen` is its failure, as it showed here with the versions `seen_with`."""
 
@@ -197,6 +207,8 @@ class Triage(Record, frozen=True):
     other_drafts: int = 0  # how many other repros the report gave
     newest: Trial | None = None  # a trial of the newest releases
     persists: bool = False  # whether the bug shows there too
+    attempts: tuple[Attempt, ...] = ()  # what was run, if there is no answer
+    reply: str = ""  # a comment for the reporter that asks for what is missing, if there is no answer
 
 
 class Stats(Record, frozen=True):

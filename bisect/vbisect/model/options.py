@@ -42,6 +42,7 @@ class Options:
     build_timeout: float = 600  # seconds for one build from source
     cluster: str | None = None  # the address of a Dask scheduler, or "local"
     outputs: tuple[Path, ...] = ()  # reports about to be written, which are no input of the repro
+    time_limit: float | None = None  # the seconds after which no run starts
 
     def __post_init__(self) -> None:
         """Raise InputError if a value is out of range."""

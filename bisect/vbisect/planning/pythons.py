@@ -93,6 +93,11 @@ class Pythons:
         except NoDownload:
             return None
 
+    def installed(self) -> list[Interpreter]:
+        """Return an installed Python of each series, the newest first."""
+        by_series = {python.series: python for python in self._worker.pythons()}
+        return [by_series[series] for series in sorted(by_series, reverse=True)]
+
     def nearest_for(self, releases: Sequence[Release], wanted: Interpreter, policy: BuildPolicy) -> Interpreter | None:
         """Return the installed Python nearest to the wanted one on which all the releases install, or None."""
 

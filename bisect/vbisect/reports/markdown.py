@@ -39,6 +39,8 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
     yield bullets(statement for statement in report.answer(describing=True) if statement.label != "Next")
     if report.file_diff:
         yield fenced(report.file_diff, "diff")
+    for heading, output in report.outputs():
+        yield escaped(heading) + "\n\n" + fenced(output, "text")
     for heading, diff in report.diffs():
         yield escaped(heading) + "\n\n" + fenced(diff, "diff")
     if chart:

@@ -70,6 +70,8 @@ def _with_inline_code(text: str, code: Sequence[str]) -> str:
     """Return the text with each of the `code` parts set as code, and the rest escaped."""
     if not any(code):
         return escaped(text)
+    for piece in code:  # it gets backticks that fit it
+        text = text.replace(f"`{piece}`", piece)
     alternatives = "|".join(map(re.escape, code))
     body = ""
     for piece in re.split(f"({alternatives})", text):

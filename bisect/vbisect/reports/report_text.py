@@ -99,6 +99,10 @@ class ReportText(Notation):
         """Yield what was left on this machine, which is nothing to share. Only a triage leaves anything."""
         yield from ()
 
+    def outputs(self) -> list[tuple[str, str]]:
+        """Return a heading and the output of each run that is shown whole. Only a triage with no answer has any."""
+        return []
+
     def diffs(self) -> list[tuple[str, str]]:
         """Return a heading and a diff for each of the first few changes of output."""
         return boundaries.output_diffs(self)

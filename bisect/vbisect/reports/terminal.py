@@ -88,6 +88,8 @@ def _sections(report: ReportText, width: int) -> Iterator[list[Text]]:
     if rows := report.comparison():
         yield _table_lines(rows)
     yield statement_lines(report.failures(), width, label_width=2)
+    for heading, output in report.outputs():
+        yield [plain(heading, "bold"), *(plain(f"  {line}") for line in output.splitlines())]
     for heading, diff in report.diffs():
         yield [plain(heading, "bold"), *_diff_lines(diff)]
     yield statement_lines([*report.scope(), *report.answer(), *report.files()], width)

@@ -1,5 +1,6 @@
 """The parts of the answer to a bug report: its own failure first, and all others as one."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -85,6 +86,17 @@ class TriageText(ReportText):
             yield from remedies(findings)
         if findings.interrupted or findings.inconclusive or findings.cells:
             yield from why_unfinished(findings)
+        if self.triage.reply:
+            quoted = tuple(re.findall("`([^`]+)`", self.triage.reply))
+            yield Statement("Reply", self.triage.reply, quoted)
+
+    def outputs(self) -> list[tuple[str, str]]:
+        """Return a heading and the output of each run that led to no answer."""
+        outputs = []
+        for attempt in self.triage.attempts:
+            heading = f"With {combination(attempt.versions)} on Python {attempt.python}, in {attempt.seconds:.1f} s"
+            outputs.append((heading, attempt.output or "(it printed nothing)"))
+        return outputs
 
     def failures(self) -> Iterator[Statement]:
         """Yield what the reported failure is, and then the others in one statement."""
@@ -127,8 +139,7 @@ class TriageText(ReportText):
         findings = self.findings
         triage = self.triage
         text = f"with {combination(triage.seen_with)}: {triage.seen}"
-        cell = self.cell(triage.seen_with)
-        if cell.ratio is not None:
+        if findings.cells and (cell := self.cell(triage.seen_with)).ratio is not None:
             text += f", {figure(cell, findings.compare)}; {ratio(cell)} that of {combination(findings.reference)}"
         return Statement("Seen", text, (triage.seen,))
 

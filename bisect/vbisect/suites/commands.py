@@ -59,6 +59,7 @@ def _plain(words: Sequence[str]) -> tuple[str, ...]:
             return _plain(["coverage", *arguments[2:]])
         return ("python", *options, *arguments)
     if program == "coverage" and arguments[:1] == ["run"]:
+        arguments = [{"--module": "-m"}.get(word, word) for word in arguments]
         _, arguments = _split_options(arguments[1:], _COVERAGE_VALUES)
         if arguments and os.path.isabs(arguments[0]) and not arguments[0].endswith(".py"):  # a command of the cell's
             return _plain(arguments)

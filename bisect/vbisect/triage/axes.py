@@ -21,7 +21,7 @@ def widened_to_the_fix(probe: Probe, reproduced: Reproduced) -> Reproduced:
     Either the held versions are in that release's way, and are freed; or another package has the fix, and is varied.
     """
     bad = reproduced.bad
-    if len(bad.axes) > 1:
+    if len(bad.axes) > 1 or bad.python != reproduced.good.python:
         return reproduced
     newest = _newest_releases(probe, bad.axes, bad.python)
     if not newest:
@@ -88,7 +88,7 @@ def oldest_worth_trying(probe: Probe, reproduced: Reproduced) -> dict[str, Relea
     oldest = {}
     for position, (name, bad_release) in enumerate(reproduced.bad.axes.items()):
         good_release = reproduced.good.axes[name]
-        if position == 0 and good_release == bad_release:
+        if position == 0 and good_release == bad_release and reproduced.good.python == reproduced.bad.python:
             oldest[name] = _earlier_passing_release(probe, reproduced.bad, bad_release) or bad_release
         else:
             oldest[name] = min(bad_release, good_release, key=lambda release: release.version)

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
 from vbisect.bisection.attribution import attribute
@@ -15,6 +16,7 @@ from vbisect.model.release import Release
 from vbisect.model.requirement import pins_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
+from vbisect.triage.later_pythons import PythonFor
 from vbisect.triage.suspect import Suspect
 from vbisect.triage.widening import NEWER, OLDER, outward
 
@@ -23,6 +25,7 @@ T = TypeVar("T")
 _MOST_GOOD = 3
 _MOST_SUSPECTS = 3
 _MOST_POINTED_TO = 2
+_MOST_PYTHONS = 2
 
 
 class Contrast(NamedTuple):
@@ -45,8 +48,10 @@ class CellFinder:
     suspects: Mapping[str, Suspect]  # the likeliest first
     pointed_to: Sequence[str]  # packages that the report's error and traceback name
     listed: Mapping[str, str]  # all that the report gives a version of
-    # Given releases and a Python, it returns that Python if they fit it, or else the nearest that they do.
-    python_for: Callable[[Sequence[Release], Interpreter], Interpreter | None]
+    python_for: PythonFor
+    day: datetime | None = None  # on which the report was written, as far as is known
+    pythons: Sequence[Interpreter] = ()  # that may be tried, the newest first
+    blames_python: bool = False
 
     @property
     def bracketed(self) -> set[str]:
@@ -115,7 +120,10 @@ class CellFinder:
 
             if releases and releases[-1].version > current.version:
                 newer.append(Contrast(bad.at(releases[-1]), bad, is_reported=False))
-        return [*reported, *_interleaved(older_by_suspect), *newer]
+        # What broke it says more than what mended it.
+        fixes = [contrast for contrast in reported if contrast.is_good_newer]
+        breaks = [contrast for contrast in reported if not contrast.is_good_newer]
+        return [*breaks, *_interleaved(older_by_suspect), *fixes, *newer]
 
     def alternatives(
         self, runner: DraftRunner, cell: DraftCell, shows_bug: Callable[[Observation], bool]
@@ -139,7 +147,7 @@ class CellFinder:
     def _with_other_dependencies(
         self, runner: DraftRunner, cell: DraftCell, passing: Observation, shows_bug: Callable[[Observation], bool]
     ) -> Iterator[DraftCell]:
-        """Yield the cell with the dependencies at fault, if the bug shows with all as listed, or with all as today."""
+        """Yield the cell with the dependencies at fault, if the bug shows with all as listed, or on a later day."""
         probe = runner.probe
         request = runner.with_imports(cell).request
         as_listed = {}
@@ -148,7 +156,8 @@ class CellFinder:
                 continue
             if any(release.label == self.listed[name] for release in probe.releases(name)):
                 as_listed[name] = self.listed[name]
-        for other_request in (request.adding(constraints=pins_of(as_listed)), request.as_of(None)):
+        later = [request.as_of(day) for day in self._later_days(cell)]
+        for other_request in (request.adding(constraints=pins_of(as_listed)), *later):
             observation = probe.observe(other_request)
             if shows_bug(observation):
                 culprits = attribute(probe, passing, observation).culprits
@@ -158,6 +167,24 @@ class CellFinder:
                     if culprit.before and culprit.after
                 ]
                 yield cell.at(*releases)
+
+    def _later_days(self, cell: DraftCell) -> list[datetime | None]:
+        """Return the days on which the reporter may have installed the cell's releases. The last is today."""
+        days = [self.day]
+        for name, release in cell.axes.items():  # most people have the newest release
+            later = [other.day for other in self.suspects[name].releases if other.version > release.version]
+            days += later[:1]
+        known = [day for day in days if day]
+        if known:
+            known.append(max(known) + timedelta(days=365))
+        return [*dict.fromkeys(known), None]
+
+    def on_older_pythons(self, cell: DraftCell) -> list[DraftCell]:
+        """Return the cell on the nearest older Pythons that its releases install on."""
+        releases = list(cell.axes.values())
+        older = [python for python in self.pythons if (3,) < python.series < cell.python.series]
+        fitting = [python for python in older if self.python_for(releases, python) == python]
+        return [dataclasses.replace(cell, python=python) for python in fitting[:_MOST_PYTHONS]]
 
     def _around(self, probe: Probe, cell: DraftCell, current: Release) -> Iterator[DraftCell]:
         """Yield the cell with releases ever farther from the current one, older and newer by turns."""

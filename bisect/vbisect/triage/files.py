@@ -71,9 +71,8 @@ def _contents_by_name(matrix: str, drafts: Sequence[Draft]) -> dict[str, bytes]:
             files[f"draft-{number}.py"] = _content_of(draft)
     files[MATRIX] = matrix.encode()
     for draft in drafts:
-        if draft.archive:
-            archive = Path(draft.archive)
-            files[archive.name] = archive.read_bytes()
+        for path in map(Path, filter(None, [draft.archive, *draft.attachments])):
+            files[path.name] = path.read_bytes()
     return files
 
 
@@ -95,6 +94,6 @@ def isolated_folder(draft: Draft, work_dir: Path) -> Path:
     if not folder.exists():
         folder.mkdir()
         (folder / REPRO).write_bytes(draft.script.encode())
-        if draft.archive:
-            shutil.copy(draft.archive, folder)
+        for path in filter(None, [draft.archive, *draft.attachments]):
+            shutil.copy(path, folder)
     return folder

@@ -23,7 +23,7 @@ def with_limits(matrix: Matrix, draft: Draft, symptom: Symptom) -> Matrix:
         return matrix
     if "memory" in symptom.complaints and _ENDLESS.search(draft.script):
         seconds = _ENDLESS_SECONDS
-    elif "hang" in symptom.complaints:
+    elif {"hang", "time"} & symptom.complaints:
         seconds = _HANG_SECONDS
     else:
         seconds = _USUAL_SECONDS

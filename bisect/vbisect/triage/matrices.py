@@ -1,13 +1,17 @@
 """The text of the matrix.toml that a triage leaves: first as a guess, then for the search."""
 
-from collections.abc import Mapping
+import dataclasses
+import glob
+import os
+from collections.abc import Mapping, Sequence
 
 import tomlkit
 from tomlkit.items import Item
 
 from vbisect.execution.probe import Probe
 from vbisect.formats.draft_mark import TRIAGE_MARK, is_of_index
-from vbisect.model.matrix import Matrix, Needs
+from vbisect.model.interpreter import Interpreter
+from vbisect.model.matrix import PYTHON, Matrix, Needs
 from vbisect.model.release import Release
 from vbisect.redaction import is_secret_name, redact
 from vbisect.triage.axes import oldest_worth_trying
@@ -32,28 +36,42 @@ def guessed_matrix(runner: DraftRunner, cell: DraftCell, suspect: Suspect, sympt
     exits_0 = not symptom.exceptions and not {"crash", "hang", "failure"} & symptom.headline
     if exits_0 and symptom.comparisons:
         compare = symptom.comparisons[0]
-    keys = runner.with_keys(compare=compare).matrix
+    keys = runner.with_keys(compare=compare, inputs=_attached(runner)).matrix
     return _matrix_text(keys, runner.with_imports(cell), {suspect.name: oldest})
 
 
-def matrix_to_search(probe: Probe, reproduced: Reproduced) -> str:
-    """Return the text of a matrix that starts before a reproduced bug, and holds only what gets installed."""
+def matrix_to_search(probe: Probe, reproduced: Reproduced, pythons: Sequence[Interpreter]) -> str:
+    """Return the text of a matrix that starts before a reproduced bug, and holds only what gets installed.
+
+    `pythons` are those at hand, the newest first. If the two cells differ in their Python, that is an axis.
+    """
     runner, bad, good = reproduced
     known_good = {}
     if runner.matrix.compare:
         known_good = good.labels
-    keys = runner.with_keys(known_bad=bad.labels, known_good=known_good).matrix
+    keys = runner.with_keys(known_bad=bad.labels, known_good=known_good, inputs=_attached(runner)).matrix
+    if good.python != bad.python:
+        between = [python for python in pythons if good.python.series < python.series < bad.python.series]
+        labels = tuple(python.short_version for python in [good.python, *reversed(between), bad.python])
+        keys = dataclasses.replace(keys, python=labels, known_bad={PYTHON: labels[-1], **bad.labels})
     installed = {*probe.observe(bad.request).packages, *probe.observe(good.request).packages}
     never_installed = bad.held.keys() - installed
     return _matrix_text(keys, bad.freeing(never_installed), oldest_worth_trying(probe, reproduced))
+
+
+def _attached(runner: DraftRunner) -> tuple[str, ...]:
+    """Return the patterns of the files that a draft has beside it."""
+    return tuple(glob.escape(os.path.basename(path)) for path in runner.draft.attachments)
 
 
 def _matrix_text(keys: Matrix, cell: DraftCell, oldest: Mapping[str, Release]) -> str:
     """Return TOML with the settings of `keys` and the axes of the cell, each from its `oldest` release on."""
     document = tomlkit.document()
     document.add(tomlkit.comment(TRIAGE_MARK.removeprefix("# ")))
-    python = cell.python.short_version
-    if keys.python:
+    python: str | list[str] = cell.python.short_version
+    if len(keys.python) > 1:
+        python = list(keys.python)
+    elif keys.python:
         python = keys.python[0]
     document.add("python", tomlkit.item(python))
     for key, value in _optional_keys(keys, cell.needs).items():
@@ -77,6 +95,7 @@ def _optional_keys(keys: Matrix, needs: Needs) -> dict[str, object]:
         "sandbox": keys.sandbox,
         "with": [text for text in needs.requirements if is_of_index(text)],
         "constraints": list(needs.constraints),
+        "inputs": list(keys.inputs),
     }
     if keys.timeout != defaults.timeout:
         values["timeout"] = f"{keys.timeout:g}s"

@@ -6,6 +6,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from vbisect.index.catalog import Catalog
 from vbisect.model.interpreter import Interpreter
@@ -32,6 +33,7 @@ class TriagePlan:
     suspects: Sequence[Suspect]
     drafts: Sequence[Draft]
     cells: Sequence[DraftCell]  # as reported
+    day: datetime | None = None  # on which the report was written, or the earliest on which it can have been
 
 
 def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Pythons, notes: list[str]) -> TriagePlan:
@@ -48,30 +50,48 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
         return TriagePlan((), drafts, ())
 
     main, *others = suspects
-    python = _choose_python(report.python, matrix, main, pythons, notes)
+    day = report.day or _earliest_day(suspects)
+    python = _choose_python(report.python, matrix, main, day, pythons, notes)
     held = {other.name: other.reported[0].label for other in others if other.reported and other.is_discussed}
     installs = tuple(name + extras for name, extras in report.extras.items() if extras and catalog.releases(name))
-    releases = _releases_to_try(main, python, matrix.build)
+    releases = _releases_to_try(main, python, matrix.build, report.day)
     cells = [DraftCell(python, {main.name: release}, held, installs, matrix.needs) for release in releases]
-    return TriagePlan(suspects, drafts, cells)
+    return TriagePlan(suspects, drafts, cells, day)
 
 
-def _releases_to_try(suspect: Suspect, python: Interpreter, policy: BuildPolicy) -> list[Release]:
+def _earliest_day(suspects: Sequence[Suspect]) -> datetime | None:
+    """Return the day of the latest release that the report speaks of, if it speaks of any."""
+    return max((release.day for suspect in suspects for release in suspect.reported if release.day), default=None)
+
+
+def _around(releases: Sequence[Release], day: datetime) -> list[Release]:
+    """Return the newest release on a day, and the one that came next. A branch of that day lies between them."""
+    earlier = [release for release in releases if release.day and release.day <= day][-1:]
+    return earlier + [release for release in releases if not earlier or release.version > earlier[0].version][:1]
+
+
+def _releases_to_try(suspect: Suspect, python: Interpreter, policy: BuildPolicy, day: datetime | None) -> list[Release]:
     """Return the suspect's releases that may have the bug, the likeliest first."""
     if suspect.bad:
         return suspect.bad
     offered = [release for release in suspect.releases if not release.yanked and not release.version.is_prerelease]
     installable = [release for release in offered if release.fit(python, policy).file]
+    if day and not suspect.good:
+        return _around(installable, day) or [suspect.newest]
     if not suspect.good:
         return installable[-1:] or [suspect.newest]
     # With only a good release, as in a report on `main`, the bad one came soon after or is the newest;
     # unless the report was misread, and that very release is the bad one.
     good = suspect.good[0]
+    if day:
+        return [good, *(release for release in _around(installable, day) if release != good)]
     soon_after = outward(installable, good, NEWER)[:2]
     return [good, *soon_after[-1:], *installable[-1:]]
 
 
-def _choose_python(reported: str, matrix: Matrix, suspect: Suspect, pythons: Pythons, notes: list[str]) -> Interpreter:
+def _choose_python(
+    reported: str, matrix: Matrix, suspect: Suspect, day: datetime | None, pythons: Pythons, notes: list[str]
+) -> Interpreter:
     """Return the user's Python; else the reported one, if it is at hand and fits the suspect; else one that fits."""
     follows_report = bool(reported) and not matrix.python
     if follows_report:
@@ -80,7 +100,10 @@ def _choose_python(reported: str, matrix: Matrix, suspect: Suspect, pythons: Pyt
         must_fit = suspect.reported[:1] + suspect.good[:1]
         if python and all(release.fit(python, matrix.build).file for release in must_fit):
             return python
-    releases = suspect.reported or [suspect.newest]
+    releases = suspect.reported
+    if day and not releases:
+        releases = _around(suspect.releases, day)[:1]
+    releases = releases or [suspect.newest]
     chosen = pythons.only(matrix, [], releases[0].uploaded, releases)
     if follows_report and not f"{reported}.".startswith(f"{chosen.short_version}."):
         notes.append(f"Python {chosen.short_version} stands for the report's {reported}, which cannot run this here")
@@ -95,13 +118,19 @@ def _build_drafts(report: BugReport, suspects: Sequence[Suspect], catalog: Catal
         version = logged_version or called_bad.get(name)
         named = [release for release in releases if release.label == version]
         for release in named or releases[-1:]:
-            sources = [file for file in release.files if not file.is_wheel]
-            if not sources or _has_pure_wheel(release):
-                continue
-            try:
-                yield draft_for(catalog.download(sources[0]), str(release))
-            except (tarfile.TarError, zipfile.BadZipFile, ValueError, TypeError, AttributeError):
-                continue
+            if not _has_pure_wheel(release) and (draft := build_draft_of(catalog, release)):
+                yield draft
+
+
+def build_draft_of(catalog: Catalog, release: Release) -> Draft | None:
+    """Return the draft that builds a release from its source, or None if it has none that can be read."""
+    sources = [file for file in release.files if not file.is_wheel]
+    if not sources:
+        return None
+    try:
+        return dataclasses.replace(draft_for(catalog.download(sources[0]), str(release)), builds=release)
+    except (tarfile.TarError, zipfile.BadZipFile, ValueError, TypeError, AttributeError):
+        return None
 
 
 def _has_pure_wheel(release: Release) -> bool:

@@ -16,6 +16,10 @@ from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.reading.symptom import Draft, Symptom, error_in
 
 _MEASURED_SECONDS = 0.8
+_LONGEST_MEASURED_SECONDS = 4
+_DIVISORS = (10, 100, 1000)
+_ROUNDS = re.compile(r"(?:(?<=number=)|(?<=for _ in range\())[1-9](?:_?\d){1,15}(?=[,)])")
+_LARGE_NUMBER = re.compile(r"(?:(?<=range\()|(?<== ))[1-9](?:_?\d){2,15}(?=\)|$)", re.MULTILINE)
 _MOST_ROUNDS = 1000
 _STARTUP_NOISE = 0.1  # the share by which it differs from one run to the next
 _REPEAT = """if "_repeated" not in globals():
@@ -159,3 +163,37 @@ def with_exception_as_result(runner: DraftRunner, good: Observation, symptom: Sy
     if "_forgive" in runner.draft.script:  # it has such a hook already
         return None
     return runner.with_first_lines([_EXCEPTION_AS_RESULT.format(error.kind)], f"{error.kind} counts as a result")
+
+
+def expecting_exception(runner: DraftRunner, kind: str) -> DraftRunner:
+    """Return a runner whose draft passes if it raises an exception of that class, and fails if it comes to its end."""
+    complaint = f"no {kind} was raised"
+    runner = runner.with_first_lines([_EXCEPTION_AS_RESULT.format(kind)], f"it is to raise {kind}")
+    draft = runner.draft.changed(f"{runner.draft.script.rstrip()}\n\nraise AssertionError({complaint!r})\n")
+    return dataclasses.replace(runner, draft=draft).with_keys(match=complaint)
+
+
+def within_budget(runner: DraftRunner, cell: DraftCell, symptom: Symptom) -> DraftRunner:
+    """Return a runner whose draft does its work fewer times, if it is about speed and would take minutes."""
+    if "time" not in symptom.complaints or "hang" in symptom.complaints:
+        return runner
+    shorter = runner
+    for divisor in _DIVISORS:
+        observation = shorter.observe(cell)
+        if not observation.run or observation.run.seconds < _LONGEST_MEASURED_SECONDS:
+            return shorter
+        script = _with_counts_divided(runner.draft.script, divisor)
+        shorter = dataclasses.replace(runner, draft=runner.draft.changed(script, f"its counts are cut by {divisor}"))
+    if shorter.observe(cell).outcome.passed:
+        return shorter
+    return runner
+
+
+def _with_counts_divided(script: str, divisor: int) -> str:
+    """Return a script with fewer rounds in `timeit`, or if it has none there, with its largest number cut."""
+    counts = list(_ROUNDS.finditer(script))
+    if not counts:
+        counts = sorted(_LARGE_NUMBER.finditer(script), key=lambda count: int(count[0]))[-1:]
+    for count in reversed(counts):
+        script = f"{script[: count.start()]}{max(1, int(count[0]) // divisor)}{script[count.end() :]}"
+    return script

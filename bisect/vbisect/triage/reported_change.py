@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from vbisect.bisection.matrix_search import SearchResult
 from vbisect.execution.probe import Probe
 from vbisect.model.findings import Boundary, Culprit
+from vbisect.model.matrix import PYTHON
 from vbisect.model.release import day_of_release
 from vbisect.search.grid import Cell, moved
 from vbisect.triage.widening import NEWER, OLDER
@@ -49,7 +50,9 @@ def _nearest_boundary(result: SearchResult, cell: Cell, axis: int, direction: in
 
 def _described(probe: Probe, culprit: Culprit, boundary: Boundary) -> Culprit:
     """Return the culprit with its day of release and with what its boundary knows, so that it can stand alone."""
-    released = day_of_release(probe.releases(culprit.name), culprit.after)
+    released = ""
+    if culprit.name != PYTHON:
+        released = day_of_release(probe.releases(culprit.name), culprit.after)
     culprit = replace(culprit, released=released, attributed=boundary.attributed, change=None, tests=(), summary="")
     if culprit.name == boundary.axis:
         culprit = replace(culprit, candidates=boundary.holes)

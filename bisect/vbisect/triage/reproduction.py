@@ -10,13 +10,15 @@ from vbisect.judges.signatures import exited_by_choice
 from vbisect.model.repro import Compare
 from vbisect.triage.cell_finder import CellFinder, Contrast
 from vbisect.triage.comparison import runner_telling_apart
+from vbisect.triage.direction import Direction, direction_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
+from vbisect.triage.later_pythons import fix_on_a_later_python
 from vbisect.triage.matching import FailureMatch, match_failure
-from vbisect.triage.misses import fails_with_any_release, reason_for_miss, what_is_lacking
+from vbisect.triage.misses import fails_with_any_release, reason_for_miss, unclear_direction, what_is_lacking
 from vbisect.triage.output_change import ReportedSides
-from vbisect.triage.reading.symptom import Draft, Symptom
-from vbisect.triage.repairs import lengthened, repaired, with_exception_as_result
+from vbisect.triage.reading.symptom import Draft, Symptom, error_in
+from vbisect.triage.repairs import expecting_exception, lengthened, repaired, with_exception_as_result, within_budget
 
 _TRIES_FOR_A_CRASH = 3
 _MOST_REPORTED_CELLS = 3
@@ -37,12 +39,14 @@ class Reproduced(NamedTuple):
 
 
 class Miss(NamedTuple):
-    """A try of a draft in a cell, and what to tell the user if nothing comes of it."""
+    """A try of a draft in a cell, and what to tell the user and to ask the reporter if nothing comes of it."""
 
     reason: str
+    question: str
     runner: DraftRunner
     cell: DraftCell
     showed_bug: bool = False
+    contrast: DraftCell | None = None  # another cell whose behaviour is worth showing beside this one's
 
 
 @dataclass
@@ -52,6 +56,7 @@ class Reproduction:
     symptom: Symptom
     cell_finder: CellFinder
     misses: list[Miss] = field(default_factory=list)
+    _is_unclear: bool = False  # which of two behaviours the report complains of
 
     def find(self, runners: Iterable[DraftRunner], reported_cells: Sequence[DraftCell]) -> Reproduced | Miss:
         """Return the first draft that shows the bug in one cell and passes in another, or else the nearest miss."""
@@ -59,8 +64,11 @@ class Reproduction:
         for runner in runners:
             for cell in self._cells_to_try(runner, reported_cells):
                 runner = repaired(runner, cell, self.symptom)
+                runner = within_budget(runner, cell, self.symptom)
                 if reproduced := self._try(runner, cell):
                     return reproduced.with_imports()
+                if self._is_unclear:
+                    return self.misses[0]
                 observation = runner.observe(cell)
                 if observation.outcome.passed:
                     passing.setdefault(runner.draft, (runner, cell))
@@ -92,22 +100,68 @@ class Reproduction:
         """Return a reproduction that starts from one draft in one cell, or None. The try is recorded as a miss."""
         observation = self._run(runner, cell)
         if lack := what_is_lacking(runner.draft, observation):
-            self.misses.append(Miss(lack, runner, cell))
+            self.misses.append(Miss(*lack, runner, cell))
             return None
         match = match_failure(self.symptom, observation)
         shows_bug = match is not None and match.is_sure
         where = f"{cell} on Python {cell.python.short_version}"
         reason = reason_for_miss(runner.draft, observation, where, shows_bug=shows_bug)
-        self.misses.append(Miss(reason, runner, cell, shows_bug))
-        if observation.outcome.is_hole or (self.cell_finder.is_called_good(cell) and not shows_bug):
+        self.misses.append(Miss(*reason, runner, cell, shows_bug))
+        if observation.outcome.is_hole:
+            return None
+        direction, raising, passing = self._direction(runner, cell, observation, shows_bug=shows_bug)
+        if direction == "lost" and (lost := self._with_error_lost(runner, raising, passing)):
+            return lost
+        if direction in ("lost", "unclear") and not runner.draft.fallback:
+            unclear = unclear_direction(str(raising), str(passing), runner.observe(raising).message)
+            self.misses.insert(0, Miss(*unclear, runner, passing, showed_bug=True, contrast=raising))
+            self._is_unclear = True
+            return None
+        if self.cell_finder.is_called_good(cell) and not shows_bug:
             return None
 
         reproduced = None
         if match:
-            reproduced = self._find_passing_release(runner.with_keys(match=match.pattern), cell, match)
+            reproduced = self._find_passing_release(
+                runner.with_keys(match=match.pattern), cell, match, may_be_fixed=direction != "unfixed"
+            )
         if not reproduced and observation.outcome.kind in ("pass", "timeout"):
             reproduced = self._find_difference(runner, cell)
         return reproduced or self._try_more_leniently(runner, cell, observation, match)
+
+    def _direction(
+        self, runner: DraftRunner, cell: DraftCell, observation: Observation, *, shows_bug: bool
+    ) -> tuple[Direction, DraftCell, DraftCell]:
+        """Run the other releases that the report names. Return which way round it is, and the two cells that tell.
+
+        In the first of those an older release raises the error, and in the second a newer one passes.
+        """
+        (release,) = cell.axes.values()
+        suspect = self.cell_finder.suspects[release.name]
+        installable = runner.probe.installable(release.name, cell.python)
+        named = [other for other in suspect.reported if other in installable]
+        pairs = []
+        if shows_bug:
+            pairs = [(release, newer) for newer in named if newer.version > release.version]
+        elif observation.outcome.passed and (self.symptom.exceptions or self.symptom.named):
+            pairs = [(older, release) for older in named if older.version < release.version]
+        for older, newer in pairs[:_MOST_REPORTED_CELLS]:
+            raised = runner.observe(cell.at(older))
+            kind = getattr(error_in(raised.message), "kind", "")
+            is_reported = self._shows_bug(raised) or (self.symptom.wants_error and kind in self.symptom.named)
+            if raised.outcome.kind == "fail" and is_reported and runner.observe(cell.at(newer)).outcome.passed:
+                return direction_of(self.symptom, suspect, older, newer, kind), cell.at(older), cell.at(newer)
+        return "error", cell, cell
+
+    def _with_error_lost(self, runner: DraftRunner, raising: DraftCell, passing: DraftCell) -> Reproduced | None:
+        """Return the reproduction of a report that wants the error which an older release raises, or None."""
+        error = error_in(runner.observe(raising).message)
+        if error is None or runner.draft.fallback:
+            return None
+        expecting = expecting_exception(runner, error.kind)
+        if expecting.observe(raising).outcome.passed and expecting.observe(passing).is_wanted_failure:
+            return Reproduced(expecting, passing, raising)
+        return None
 
     def _run(self, runner: DraftRunner, cell: DraftCell) -> Observation:
         """Return what a draft shows in a cell, after several runs if the bug may not show in each."""
@@ -132,7 +186,7 @@ class Reproduction:
             return None
         if match:
             return self._try_exception_as_result(runner, cell, match.pattern)
-        if observation.outcome.passed and self.symptom.wants_error:
+        if observation.outcome.passed and self.symptom.wants_error:  # and it names no release that raised
             return self._try_exception_as_result(runner, cell, _MATCHES_NOTHING)
         return None
 
@@ -146,14 +200,19 @@ class Reproduction:
             return self._try(lenient, cell)
         return None
 
-    def _find_passing_release(self, runner: DraftRunner, cell: DraftCell, match: FailureMatch) -> Reproduced | None:
+    def _find_passing_release(
+        self, runner: DraftRunner, cell: DraftCell, match: FailureMatch, *, may_be_fixed: bool = True
+    ) -> Reproduced | None:
         """Return the failing cell with one that passes, which proves that the packages are at fault; or None."""
         symptom = self.symptom
         is_command = runner.draft.fallback is not None
         is_vague_regression = symptom.is_regression and not symptom.exceptions and not self.cell_finder.bracketed
         may_be_unreported = match.is_sure or is_vague_regression
         # What a command complains of may be just what the reporter wants of it.
-        may_be_a_fix = match.is_sure and not (is_command and _is_complaint(runner.observe(cell)))
+        may_be_wanted = symptom.wants_error or (is_command and _is_complaint(runner.observe(cell)))
+        may_be_a_fix = may_be_fixed and match.is_sure and not may_be_wanted
+        if match.is_sure and self.cell_finder.blames_python and (by_python := self._on_older_python(runner, cell)):
+            return by_python
         for rank, contrast in enumerate(self.cell_finder.contrasts(runner, cell)):
             if not contrast.is_reported and not may_be_unreported:
                 continue
@@ -165,7 +224,22 @@ class Reproduction:
                 return Reproduced(runner, contrast.bad, contrast.good)
             fails_otherwise = observation.outcome.failed and not observation.is_wanted_failure
             if rank == 0 and fails_otherwise and (is_command or with_exception_as_result(runner, observation, symptom)):
-                break  # as with a linter, which exits 1 whenever it has something to say
+                return None  # as with a linter, which exits 1 whenever it has something to say
+        if runner.draft.archive or not (match.is_sure and self.cell_finder.pythons):
+            return None
+        later = None
+        if may_be_a_fix:
+            later = fix_on_a_later_python(runner.probe, runner.with_imports(cell), self.cell_finder.python_for)
+        if later:
+            return Reproduced(runner, *later)
+        return self._on_older_python(runner, cell)
+
+    def _on_older_python(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
+        """Return the failing cell with the same releases on an older Python, if they pass there; or None."""
+        for older in self.cell_finder.on_older_pythons(cell):
+            runner.probe.listener.phase(f"Trying {cell} on Python {older.python.short_version}")
+            if runner.probe.confirm(runner.with_imports(older).request).outcome.passed:
+                return Reproduced(runner, cell, older)
         return None
 
     def _find_difference(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
@@ -215,7 +289,9 @@ class Reproduction:
 
         That one passes, so the reporter had some other release than the one of its day.
         """
-        if not self.symptom.exceptions and not {"crash", "hang"} & self.symptom.complaints:
+        if not self.symptom.exceptions and not {"crash", "hang", "failure"} & self.symptom.complaints:
+            return None
+        if self.symptom.wants_error:  # some release that raises it would be taken for the bad one
             return None
         probe = runner.probe
         passing_versions = runner.observe(passing_cell).packages
@@ -230,6 +306,9 @@ class Reproduction:
                 if nearer:
                     return nearer
             good = bad.at(*(probe.release(name, passing_versions[name]) for name in bad.axes))
+            is_unseen_fix = bad.axes.keys() == passing_cell.axes.keys() and good.is_newer_than(bad)
+            if is_unseen_fix and self.cell_finder.is_called_bad(good):
+                continue  # the release complained of was not seen to be bad, so it fixes nothing
             if matching_runner.observe(good).outcome.passed:
                 return Reproduced(matching_runner, bad, good)
         return None

@@ -15,6 +15,7 @@ class Suspect:
     is_discussed: bool = True  # it is more than a row in a list of what is installed
     bad: list[Release] = field(default_factory=list)  # the likeliest first
     good: list[Release] = field(default_factory=list)  # the newest first
+    installed: list[Release] = field(default_factory=list)  # those that the reporter has, by the title or a listing
     is_blamed: bool = False  # the report says that a release of it broke things
 
     @property

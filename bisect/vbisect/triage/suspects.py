@@ -1,5 +1,6 @@
 """What a bug report says of packages, checked against the index."""
 
+import dataclasses
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +17,8 @@ from vbisect.triage.suspect import Suspect
 
 MOST_COMPANIONS = 5  # a longer listing is somebody's whole environment
 _MOST_LOOKUPS = 12
-_VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3}  # by verdict
+_MOST_DOUBTFUL = 4
+_VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3, "until": -2}  # by verdict
 
 
 def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[Suspect]:
@@ -24,6 +26,8 @@ def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[S
     names = _names_to_look_up(report, notes)
     releases_by_name = dict(zip(names, parallel(catalog.releases, names)))
     notes += [f"ignored `{name}`: the index has no such package" for name in names if not releases_by_name[name]]
+    report, more = _with_doubtful_names(catalog, report, releases_by_name)
+    releases_by_name |= more
     suspects = []
     for name, claims in _claims_by_package(report, releases_by_name).items():
         mention = report.packages[name]
@@ -31,6 +35,32 @@ def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[S
         if suspect.reported or mention.is_used or not mention.claims:
             suspects.append(suspect)
     return sorted(suspects, key=lambda suspect: (not suspect.is_discussed, -suspect.weight))
+
+
+def _with_doubtful_names(
+    catalog: Catalog, report: BugReport, releases_by_name: Mapping[str, list[Release]]
+) -> tuple[BugReport, dict[str, list[Release]]]:
+    """Return the report with the packages that only the index can vouch for, and their releases.
+
+    An everyday word or a link names one, if it has a release that the report gives and no surer package has.
+    """
+    sure = [releases for name, releases in releases_by_name.items() if report.packages[name].discussed and releases]
+    unowned = [claim for claim in report.bare if not any(_releases_named(claim.version, each) for each in sure)]
+    words = [claim.word for claim in unowned if claim.word]
+    if unowned or not sure:
+        words += report.linked
+    names = [name for name in dict.fromkeys(words) if name not in releases_by_name][:_MOST_DOUBTFUL]
+    packages = dict(report.packages)
+    bare = list(report.bare)
+    found = {}
+    for name, releases in zip(names, parallel(catalog.releases, names)):
+        fitting = [claim for claim in unowned if _releases_named(claim.version, releases)]
+        own = [claim for claim in fitting if claim.word == name]
+        if own or (name in report.linked and releases and (fitting or not sure)):
+            packages[name] = Mention([claim._replace(name=name) for claim in own], discussed=True, weight=len(own))
+            bare = [claim for claim in bare if claim not in own]
+            found[name] = releases
+    return dataclasses.replace(report, packages=packages, bare=bare), found
 
 
 def _names_to_look_up(report: BugReport, notes: list[str]) -> list[str]:
@@ -58,6 +88,8 @@ def _claims_by_package(report: BugReport, releases_by_name: Mapping[str, list[Re
     claims = {name: list(report.packages[name].claims) for name, releases in releases_by_name.items() if releases}
     discussed = [name for name in claims if report.packages[name].discussed]
     for claim in _nameless_claims(report, releases_by_name):
+        if claim.is_listed:  # a row of some other thing
+            continue
         owners = [name for name in discussed if _releases_named(claim.version, releases_by_name[name])]
         if not owners:
             continue
@@ -92,11 +124,15 @@ def _suspect_from(
             matched.append((claim, release))
     # What stands for a build from a checkout may well have the fix.
     published = [(claim, release) for claim, release in matched if not _release_for_checkout(claim.version, releases)]
+    is_of_checkout = bool(matched) and not published
     if published:
         matched = published
 
     suspect.bad, suspect.good = _bad_and_good(matched, releases)
-    suspect.is_blamed = any(claim.verdict in ("bad", "since") for claim, _ in matched)
+    if is_of_checkout and suspect.bad:  # the next release may have the fix already
+        suspect.bad += _before(suspect.bad[0], releases)
+    suspect.installed = _newest_first(release for claim, release in matched if claim.is_installed or claim.is_listed)
+    suspect.is_blamed = any(claim.verdict in ("bad", "since", "until") for claim, _ in matched)
     if matched:
         suspect.weight += 1
     if any(not claim.is_listed for claim, _ in matched):
@@ -128,9 +164,16 @@ def _bad_and_good(
             good.append(release)
     first_bad = [release for claim, release in matched if claim.verdict == "since"]
     if first_bad:
-        earlier = [release for release in _final(releases) if release.version < first_bad[0].version]
-        good = _newest_first([*good, *earlier[-1:]])
+        good = _newest_first([*good, *_before(first_bad[0], releases)])
+    first_good = [release for claim, release in matched if claim.verdict == "until"]
+    if first_good and not bad:
+        bad = _before(first_good[0], releases)
     return bad, good
+
+
+def _before(release: Release, releases: Sequence[Release]) -> list[Release]:
+    """Return a list of the final release before one, which is empty if there is none."""
+    return [earlier for earlier in _final(releases) if earlier.version < release.version][-1:]
 
 
 def _newest_first(releases: Iterable[Release]) -> list[Release]:

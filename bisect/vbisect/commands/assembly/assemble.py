@@ -29,7 +29,7 @@ from vbisect.model.findings import Findings, Stats
 from vbisect.planning.plan import Plan
 from vbisect.reports.masking import masked_findings
 
-StopReason = Literal["", "interrupted", "out of runs"]  # empty if the command finished
+StopReason = Literal["", "interrupted", "out of runs", "out of time"]  # empty if the command finished
 
 
 class Ending(NamedTuple):
@@ -129,4 +129,6 @@ def _cut_short(findings: Findings, reason: StopReason) -> Findings:
         findings = replace(findings, culprits=())
     if reason == "interrupted":
         return replace(findings, inconclusive="", interrupted=True)
+    if reason == "out of time":
+        return replace(findings, inconclusive="--time-limit ran out; the same command goes on")
     return replace(findings, inconclusive="--max-runs ran out; the same command goes on")

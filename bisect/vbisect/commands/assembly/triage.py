@@ -1,7 +1,7 @@
 """The findings of `triage`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -9,17 +9,20 @@ from vbisect.commands.assembly.common import LONGEST_SCRIPT, empty_findings, wit
 from vbisect.commands.assembly.matrix import pin_findings
 from vbisect.commands.results import TriageResult
 from vbisect.judges.observation import Observation
-from vbisect.model.findings import Findings, Triage
+from vbisect.model.findings import Attempt, Findings, Triage
+from vbisect.model.matrix import PYTHON
 
 _LONGEST_DRAFT = 5 * LONGEST_SCRIPT
 _LONGEST_QUOTE = 300
+_MOST_LINES = 8
+_ENDINGS = {"pass": "runs to its end", "crash": "crashes", "timeout": "does not end"}
 
 
 def triage_findings(result: TriageResult) -> Findings:
     """Return the findings of `triage`: what became of the report and, if it got that far, the search and its pin."""
     findings = _findings_so_far(result)
     draft = result.draft
-    if draft and draft.archive:  # the pins are then on the tools that build it
+    if draft and draft.archive and result.pinned:  # the pins are then on the tools that build it
         constraints = next(iter(findings.advice), ())
         findings = replace(findings, build_constraints=constraints, advice=(), advice_tested=False, trials=())
     script = ""
@@ -39,7 +42,7 @@ def triage_findings(result: TriageResult) -> Findings:
 
 def culprit_repository(result: TriageResult) -> str:
     """Return the address of the sole culprit's repository, or "" if there is none in which to look for the commit."""
-    if not result.pinned or len(result.culprits) != 1:
+    if not result.pinned or len(result.culprits) != 1 or result.culprits[0].name == PYTHON:
         return ""
     if result.draft and result.draft.archive:
         return ""
@@ -54,7 +57,7 @@ def _findings_so_far(result: TriageResult) -> Findings:
         if result.pinned.inconclusive:
             return with_warning(findings, result.pinned.inconclusive)
         return findings
-    findings = replace(empty_findings(), complete=False)
+    findings = replace(empty_findings(), complete=bool(result.culprits))
     if result.python:
         return replace(findings, platform=result.python.platform, pythons=(result.python.full_version,))
     return findings
@@ -65,12 +68,18 @@ def _triage_record(result: TriageResult, axes: Iterable[str]) -> Triage:
     message = ""
     versions = {}
     if failure := result.seen:
-        versions = {name: failure.packages[name] for name in axes}
+        assert failure.environment
+        installed = failure.packages | {PYTHON: failure.environment.python.short_version}
+        versions = {name: installed[name] for name in axes}
+        message = failure.message
+        if result.draft and result.draft.builds and not result.pinned:
+            versions = {result.draft.builds.name: result.draft.builds.label}
         if result.pinned:
             message = _message_as_reported(failure, result.pinned.searched.plan.matrix.match)
     mends: tuple[str, ...] = ()
     if result.draft:
         mends = result.draft.mends
+    attempts = tuple(_attempt(names, observation) for names, observation in result.attempts if observation.run)
     return Triage(
         seen=message,
         seen_with=versions,
@@ -80,7 +89,34 @@ def _triage_record(result: TriageResult, axes: Iterable[str]) -> Triage:
         other_drafts=result.others,
         newest=result.newest,
         persists=result.persists,
+        attempts=attempts,
+        reply=_reply(attempts, result.question),
     )
+
+
+def _attempt(names: Iterable[str], observation: Observation) -> Attempt:
+    """Return the record of a run that led to no answer."""
+    assert observation.environment and observation.run
+    run = observation.run
+    lines = [line[:_LONGEST_QUOTE] for line in (run.stdout + run.stderr).strip().splitlines()]
+    versions = {name: observation.packages[name] for name in names}
+    python = observation.environment.python.short_version
+    return Attempt(versions, python, observation.outcome.kind, "\n".join(lines[-_MOST_LINES:]), run.seconds)
+
+
+def _reply(attempts: Sequence[Attempt], question: str) -> str:
+    """Return a comment for the reporter: what was run, and what is missing. It is empty if there is nothing to ask."""
+    if not attempts:
+        return question
+    results = []
+    for attempt in attempts:
+        releases = " and ".join(f"{name} {version}" for name, version in attempt.versions.items())
+        last_line = attempt.output.rpartition("\n")[2].replace("`", "'")
+        ending = _ENDINGS.get(attempt.outcome, "fails")
+        if last_line:
+            ending += f", and its last line is `{last_line}`"
+        results.append(f"With {releases} on Python {attempt.python}, the example {ending}.")
+    return " ".join([*results, question])
 
 
 def _message_as_reported(failure: Observation, pattern: str) -> str:

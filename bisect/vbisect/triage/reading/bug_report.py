@@ -5,15 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import PACKAGES, package_of
 from vbisect.triage.reading import names
 from vbisect.triage.reading.complaints import symptom_of
+from vbisect.triage.reading.dates import day_in
 from vbisect.triage.reading.document import Document, read_document
 from vbisect.triage.reading.material import Material, material_of
-from vbisect.triage.reading.python_version import python_in
+from vbisect.triage.reading.python_version import blames_python, is_python_2, python_in
 from vbisect.triage.reading.sentences import Claim
 from vbisect.triage.reading.symptom import Symptom
 from vbisect.triage.reading.versions import claims_in, is_row
@@ -21,8 +23,12 @@ from vbisect.triage.reading.vocabulary import may_be_package
 
 _MOST_CLAIMS = 5000
 _MOST_VERSIONS = 12  # of one package
-# "github.com/owner/lib/issues/1"
-_REPOSITORY_LINK = re.compile(rf"github\.com/[\w-]{{1,40}}/({names.NAME})/")
+_MOST_LINKS = 2
+# "github.com/owner/lib/issues/1", "/project/lib/", "//lib.readthedocs.io"
+_PROJECT_LINK = re.compile(
+    rf"git(?:hub|lab)\.com/(?!user-attachments)[\w-]{{1,40}}/({names.NAME})|\.org/project/({names.NAME})"
+    rf"|//({names.NAME})\.readthedocs\."
+)
 # "Installing `lib` fails"
 _INSTALLING = re.compile(rf"(?i)\b(?:install(?:ing)?|build(?:ing)?|installation of) [`'\"]?({names.NAME})")
 
@@ -48,6 +54,8 @@ class BugReport:
     """All that can be read from a report's text, without asking an index or running anything."""
 
     python: str = ""
+    blames_python: bool = False  # its title names a version of Python
+    day: datetime | None = None  # on which it was written, if it says
     packages: dict[str, Mention] = field(default_factory=dict)
     bare: list[Claim] = field(default_factory=list)  # versions with no name beside them
     symptom: Symptom = field(default_factory=Symptom)
@@ -55,6 +63,7 @@ class BugReport:
     plugins: list[str] = field(default_factory=list)
     extras: dict[str, str] = field(default_factory=dict)  # by what it installs, as in "[socks]"
     builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
+    linked: list[str] = field(default_factory=list)  # the projects that its links lead to
     pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
 
@@ -87,9 +96,14 @@ def read_bug_report(text: str) -> BugReport:
         _add_weight(weights, packages, 1)
 
     report = BugReport(python_in(document), symptom=symptom, material=material, plugins=plugins, extras=extras)
+    report.blames_python = blames_python(document.title)
+    report.day = day_in(text)
+    if not report.python and any(map(is_python_2, (snippet.code for snippet in material.snippets))):
+        report.python = "2.7"
     report.pointed_to = list(dict.fromkeys(in_errors + in_tracebacks))
     _add_claims(report, claims)
-    _add_mentions(report, [*report.packages, *weights] or _linked_repository(text), weights, document)
+    _add_mentions(report, [*report.packages, *weights], weights, document)
+    report.linked = _linked_packages(text)
     if "install" in symptom.complaints:
         report.builds = _builds(document, extras)
     return report
@@ -132,14 +146,15 @@ def _words_in(text: str) -> set[str]:
     return words | {package_of(word) for word in re.findall(r"\w+", text) if word in PACKAGES}
 
 
-def _linked_repository(text: str) -> list[str]:
-    """Return the name of the first repository that is linked, if there is one.
+def _linked_packages(text: str) -> list[str]:
+    """Return the names of the first projects that are linked.
 
     A report in a project's own tracker may never name it, but for a link.
     """
-    if link := _REPOSITORY_LINK.search(text):
-        return [canonicalize_name(link[1])]
-    return []
+    linked: list[str] = [
+        canonicalize_name("".join(places).removesuffix(".git")) for places in _PROJECT_LINK.findall(text)
+    ]
+    return list(dict.fromkeys(linked))[:_MOST_LINKS]
 
 
 def _builds(document: Document, installed: Iterable[str]) -> dict[str, str]:

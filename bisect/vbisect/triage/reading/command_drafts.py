@@ -20,6 +20,7 @@ from vbisect.triage.reading.shell_sessions import ShellSession, program_of
 from vbisect.triage.reading.symptom import Draft
 
 _MOST_INPUTS = 2
+_TRIVIAL_FILE = '"""An example."""\n\n\ndef test_example():\n    """Pass."""\n'
 _SUBCOMMANDS = {"ruff": ("check --no-cache --fix", "format --no-cache"), "sqlfluff": ("lint", "fix")}
 _INPUT_SUFFIXES = ("py", "pyi", "sql", "md", "yaml", "toml", "html", "rst")
 # Apart from the repro, which a linter would otherwise read too.
@@ -53,6 +54,22 @@ def drafts_of_tool_input(tool: str, material: Material) -> Iterator[Draft]:
             command = " ".join(word for word in (tool, subcommand, name) if word)
             draft = _command_draft([command], material.files | {name: text})
             yield dataclasses.replace(draft, mends=(f"its code is given to `{tool}` as a file",))
+
+
+def drafts_of_trivial_input(suspects: Sequence[str], plugins: Sequence[str]) -> Iterator[Draft]:
+    """Yield drafts that run a tool or a plugin on a harmless file. A report with no code may mean any input."""
+    for name in suspects:
+        host, _, own_name = name.partition("-")
+        commands = []
+        if name in TOOLS:
+            commands = [f"{name} {subcommand} test_example.py" for subcommand in _SUBCOMMANDS.get(name, ("",))]
+        elif name in plugins and host in TOOLS:
+            commands = [f"{host} test_example.py"]
+            if host == "pytest":  # many of its plugins are switched on by their own name
+                commands.append(f"pytest --{own_name} test_example.py")
+        for command in commands:
+            draft = _command_draft([" ".join(command.split())], {"test_example.py": _TRIVIAL_FILE}).needing(name)
+            yield dataclasses.replace(draft, mends=(f"it has no code, so `{host}` runs on a harmless file",))
 
 
 def _input_files(tool: str, material: Material) -> list[tuple[str, str]]:

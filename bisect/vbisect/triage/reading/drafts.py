@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from vbisect.model import python_code
 from vbisect.model.modules import module_of
 from vbisect.triage.reading import names, syntax
-from vbisect.triage.reading.command_drafts import drafts_of_session, drafts_of_tool_input
+from vbisect.triage.reading.command_drafts import drafts_of_session, drafts_of_tool_input, drafts_of_trivial_input
 from vbisect.triage.reading.document import lines_of
+from vbisect.triage.reading.loose_code import printing_expressions
 from vbisect.triage.reading.material import Material
 from vbisect.triage.reading.script_drafts import drafts_of_snippet
 from vbisect.triage.reading.snippets import Snippet, with_context
 from vbisect.triage.reading.symptom import Draft, Symptom
 
 _MOST_DRAFTS = 8
+_MOST_TOOLS = 2
 _CANNOT_IMPORT = re.compile(r"cannot import name '(\w+)' from '([\w.]+)'", re.ASCII)
 _NOT_THE_REPRO = re.compile(r"(?i)work-?around|\bfix|instead|solution|\bsource\b|\bcause")
 
@@ -39,6 +41,9 @@ def drafts_of(material: Material, symptom: Symptom, suspects: Sequence[str], plu
         drafts = [*drafts[: _MOST_DRAFTS - 1], *_import_drafts(material.lines, symptom, suspect="")]
     else:
         drafts = [*_import_drafts(material.lines, symptom, main_suspect), *tool_inputs, *scripts]
+        drafts += _attribute_drafts(material.expressions, main_suspect)
+    if not material.snippets and not material.sessions:
+        drafts = [*drafts_of_trivial_input(suspects[:_MOST_TOOLS], plugins), *drafts]
     return [_with_plugins(draft, plugins) for draft in _distinct(drafts)[:_MOST_DRAFTS]]
 
 
@@ -72,6 +77,14 @@ def _distinct(drafts: Sequence[Draft]) -> list[Draft]:
 def _with_plugins(draft: Draft, plugins: Sequence[str]) -> Draft:
     """Return the draft, needing also those of the plugins whose tool it needs."""
     return draft.needing(*(name for name in plugins if name.partition("-")[0] in draft.needs))
+
+
+def _attribute_drafts(expressions: Sequence[str], suspect: str) -> Iterator[Draft]:
+    """Yield a draft that prints what the prose names of a package, as in `lib.LIMIT`, if it names anything."""
+    code = f"import {module_of(suspect)}\n"
+    printing = printing_expressions(code, expressions)
+    if suspect and printing != code:
+        yield Draft(printing, (suspect,), ("what the text names is printed",))
 
 
 def _import_drafts(lines: Sequence[str], symptom: Symptom, suspect: str) -> Iterator[Draft]:

@@ -9,6 +9,7 @@ from vbisect.model import python_code
 from vbisect.triage.reading import names, syntax
 from vbisect.triage.reading.document import Document, Piece, lines_of
 from vbisect.triage.reading.files import name_of
+from vbisect.triage.reading.loose_code import expressions_in, loose_scripts
 from vbisect.triage.reading.shell_sessions import ShellSession, inline_code, inline_commands, session_in
 from vbisect.triage.reading.snippets import ALIASES, Snippet, snippet_in
 from vbisect.triage.reading.symptom import error_in
@@ -31,6 +32,7 @@ class Material:
     snippets: list[Snippet] = field(default_factory=list)
     sessions: list[ShellSession] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
+    expressions: list[str] = field(default_factory=list)  # that its prose names
     unnamed: list[Piece] = field(default_factory=list)  # blocks that may be a file, or what the code gives
 
     @property
@@ -73,10 +75,12 @@ def material_of(document: Document, packages: Iterable[str]) -> Material:
         _add_block(material, block, programs, loops)
     for command in itertools.islice(inline_commands(document.prose, programs), _MOST_INLINE):
         material.sessions.append(ShellSession((command,), {}))
-    if not material.snippets and not material.sessions:
+    material.expressions = expressions_in(document.prose)
+    if not material.snippets:
         calls = [text for text in inline_code(document.prose) if re.match(r"[\w.]+\(.+\)", text)]
-        for call in calls[:_MOST_INLINE]:
-            if snippet := snippet_in(Piece(call, is_block=True), loops):
+        scripts = [*loose_scripts(document.prose, programs), *calls[:_MOST_INLINE]]
+        for script in list(dict.fromkeys(scripts))[:_MOST_INLINE]:
+            if snippet := snippet_in(Piece(script, is_block=True), loops):
                 material.snippets.append(snippet)
     return material
 

@@ -2,6 +2,7 @@
 
 import re
 
+from vbisect.model import python_code
 from vbisect.triage.reading.document import Document
 from vbisect.triage.reading.versions import without_asides
 
@@ -14,6 +15,8 @@ _PYTHON_STATED = re.compile(
 _PYTHON_BANNER = re.compile(r"(?<![\d.])([23]\.\d{1,2}\.\d{1,2}) (?:\| packaged|\((?:main|default|tags))")
 # "/lib/python3.9/", "C:\Python310\"
 _PYTHON_IN_PATH = re.compile(r"(?i)[/\\](?:python|Versions/)([23])\.?(\d{1,2})[/\\]")
+_IN_TITLE = re.compile(r"(?i)\b(c?python|py)[ -]?(>= ?)?3\.?\d")
+_PYTHON_2_STATEMENT = re.compile(r"""(?m)^\s*(print [\w"']|except [\w.]+, \w+:|exec [\w"'])""")
 _TOO_OLD = re.compile(r"2\.[0-6]\b|3\.[0-3]\b")
 
 
@@ -27,3 +30,13 @@ def python_in(document: Document) -> str:
     if path := _PYTHON_IN_PATH.search(text):
         return f"{path[1]}.{path[2]}"
     return ""
+
+
+def blames_python(title: str) -> bool:
+    """Return whether a report's title names a version of Python, which may then be what changed."""
+    return bool(_IN_TITLE.search(title))
+
+
+def is_python_2(code: str) -> bool:
+    """Return whether code has a statement that only Python 2 takes."""
+    return python_code.parse(code) is None and bool(_PYTHON_2_STATEMENT.search(code))

@@ -7,6 +7,7 @@ from vbisect.model import python_code
 from vbisect.triage.reading import syntax
 from vbisect.triage.reading.document import Piece
 from vbisect.triage.reading.files import code_to_write, files_read_by, is_of_kind, is_safe, name_of, packages_for
+from vbisect.triage.reading.loose_code import printing_expressions
 from vbisect.triage.reading.material import Material
 from vbisect.triage.reading.snippets import LOOP_SECONDS, Snippet, forgotten_imports, with_loops_ending
 from vbisect.triage.reading.symptom import Draft, Symptom
@@ -32,11 +33,14 @@ def drafts_of_snippet(
     main_complaints = symptom.headline or symptom.complaints
     if symptom.exceptions or {"crash", "hang", "time", "memory"} & main_complaints:
         yield draft  # printing could get in the way
-    printing_script = syntax.showing_values(draft.script)
+    printing_script = syntax.showing_values(draft.script, shows_none=symptom.quotes("None"))
     if snippet.is_session:
         yield draft.changed(printing_script)  # the prompt printed them too
     else:
         yield draft.changed(printing_script, "bare expressions are printed")
+    naming_script = printing_expressions(printing_script, material.expressions)
+    if naming_script != printing_script:
+        yield draft.changed(naming_script, "what the text names is printed")
     warnings = [error for error in symptom.errors if error not in symptom.exceptions]
     if warnings:
         yield _raising_warning(draft, warnings[0].message)

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import PACKAGES
 from vbisect.triage.reading.verdicts import Verdict, is_number, verdict_at
-from vbisect.triage.reading.vocabulary import PLATFORMS, may_be_package
+from vbisect.triage.reading.vocabulary import PLATFORMS, is_worth_asking, may_be_package
 
 # "1.2", "v2.0.0rc1", "1.x"
 VERSION = r"v?\d{1,9}\.[\dx*][\w.+*]{0,30}"
@@ -40,6 +40,8 @@ class Claim(NamedTuple):
     version: str
     verdict: Verdict = ""
     is_listed: bool = False  # it is in a list of what is installed
+    word: str = ""  # before a version with no name: an everyday word that may be a package's too
+    is_installed: bool = False  # it is in the title, or answers a template's question, so the reporter has it
 
 
 def claims_in_prose(line: str, known: Collection[str]) -> Iterator[Claim]:
@@ -68,7 +70,8 @@ def _claims_in_sentence(sentence: str, known: Collection[str]) -> Iterator[Claim
                 before = previous_tokens[-2:]
             name = _owner_of_number(before, after, known)
             if name is not None and ("." in token or name in known):
-                yield Claim(name, bare_version(token), verdict_at(tokens, place, clause[:300], context[:300]))
+                verdict = verdict_at(tokens, place, clause[:300], context[:300])
+                yield Claim(name, bare_version(token), verdict, word=_doubtful_name(name, before))
         previous_tokens = tokens
 
 
@@ -100,6 +103,14 @@ def _owner_of_number(before: Sequence[str], after: Sequence[str], known: Collect
     if may_be_package(name) and not _only_describes_a_move(before, words):
         return name
     return ""
+
+
+def _doubtful_name(name: str, before: Sequence[str]) -> str:
+    """Return the word right before a version that has no name, if a package may be called that; or else nothing."""
+    words = [word for word in before if word.lower() not in ("version", "v", "from", "to") and not is_number(word)]
+    if name or not words or not is_worth_asking(package_name(words[-1])):
+        return ""
+    return package_name(words[-1])
 
 
 def _only_describes_a_move(tokens: Sequence[str], words: Sequence[str]) -> bool:

@@ -25,6 +25,8 @@ _SETUP = re.compile(
     r"|uname|curl|wget|deactivate|pyenv|pwd|exit|clear|vim?|nano)\b(?!-)|python\S* -m (pip|venv|virtualenv)\b"
     r"|.*(--version| -V\b|__version__)|i?python[\d.]*$|echo \$\?"
 )
+# What follows a package's name where that is no command: "24.1", "= 1", ">= 0.4", "version", "is"
+_NO_ARGUMENTS = re.compile(r"v?\d|[=:(]|[<>~!]=|[<>] ?\d|version|is\b")
 _SHELL_UTILITIES = {"echo", "printf", "cat", "mkdir", "touch", "export"}
 _HEREDOC = re.compile(r"""<<-? ?['"]?(\w+)""")
 _INLINE = re.compile(r"(?<!`)`([^`\n]{3,300})`(?!`)")
@@ -123,7 +125,7 @@ def _starts_with_program(line: str, programs: Collection[str]) -> bool:
     words = _words_without_variables(_normalized(line))
     if not words or line[0] == " " or words[0] not in programs:
         return False
-    return len(words) == 1 or not re.match(r"v?\d|[=:(]|version|is\b", words[1])
+    return len(words) == 1 or not _NO_ARGUMENTS.match(" ".join(words[1:]))
 
 
 def _words_without_variables(line: str) -> list[str]:

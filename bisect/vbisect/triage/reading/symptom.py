@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from vbisect.model.release import Release
 from vbisect.model.repro import Compare
 
 Complaint = Literal["crash", "hang", "time", "memory", "failure", "install", "flaky"]
@@ -80,6 +81,8 @@ class Draft:
     unknown: tuple[str, ...] = ()  # names that it uses, and nothing defines
     absent: tuple[str, ...] = ()  # files that it names, and the report lacks
     archive: str = ""  # the path of a source release that it builds
+    builds: Release | None = dataclasses.field(default=None, compare=False)  # that release
+    attachments: tuple[str, ...] = ()  # the paths of the user's files that it gets beside it
     fallback: "Draft | None" = None  # of a command: the same, heeding only what it prints
 
     def changed(self, script: str, mend: str = "") -> "Draft":

@@ -86,7 +86,7 @@ def without_setup(code: str) -> str:
     return "\n".join(lines)
 
 
-def showing_values(code: str) -> str:
+def showing_values(code: str, *, shows_none: bool = False) -> str:
     """Return code that prints its bare expressions, as the prompt does. If nothing prints, its last variable is."""
     tree = parse(code)
     if tree is None or not tree.body:
@@ -101,6 +101,8 @@ def showing_values(code: str) -> str:
         lines.append(f"show_value({last.targets[0].id})\n")
     else:
         return code
+    if shows_none:  # for which the prompt prints nothing
+        return with_head("\n".join(lines), ["def show_value(value): print(repr(value))"])
     return with_head("\n".join(lines), ["from sys import displayhook as show_value"])
 
 

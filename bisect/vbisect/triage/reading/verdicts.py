@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-Verdict = Literal["", "good", "bad", "since"]  # "since": bad, and the release before it is good
+# "since": bad, and the release before it is good. "until": good, and the release before it is bad.
+Verdict = Literal["", "good", "bad", "since", "until"]
 
 _WORKS = re.compile(
     r"(?i)\b(fine|works?|worked|working|ok|okay|pass(es|ed)?|good|fixed|fixes|well|helps|correct(ly)?|succe\w+"
@@ -39,6 +40,8 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
         if index < place:
             start = index + 1
     words_before = " ".join(tokens[start:place])
+    if _BEFORE.search(words_before) and _is_a_bound_on_failing(clause):
+        return "until"
     if _BEFORE.search(words_before):
         return "since"
     if _COMPARED_WITH.search(words_before):
@@ -46,9 +49,16 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
     next_word = "".join(tokens[place + 1 : place + 2])
     is_onward = re.search(r"(?i)\bfrom\b", words_before) and next_word in ("on", "onward", "onwards", "forward")
     is_start = _SINCE.search(words_before) or is_onward
+    if re.search(rf"`[\w.-]+ ?>= ?{re.escape(tokens[place])}`", clause) and verdict_of(clause) != "bad":
+        is_start = False  # a requirement says nothing by itself
     if is_start and not _WORKS.search(_NEGATED.split(clause)[0]):
         return "since"
     return verdict_of(clause, context)
+
+
+def _is_a_bound_on_failing(clause: str) -> bool:
+    """Return whether a clause such as "it fails with lib < 2" bounds the releases that fail, not those that work."""
+    return "<" in clause and not _WORKS.search(clause) and verdict_of(clause) == "bad"
 
 
 def _verdict_in_move(tokens: Sequence[str], place: int, number_places: Sequence[int], clause: str) -> Verdict:

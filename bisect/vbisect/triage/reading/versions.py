@@ -1,13 +1,15 @@
 """The versions in a report: in its lists, its answers to a template, its logs and its prose."""
 
+import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from vbisect.triage.reading.document import Document, Piece, lines_of
-from vbisect.triage.reading.names import NAME
+from vbisect.triage.reading.names import NAME, packages_of
 from vbisect.triage.reading.sentences import VERSION, Claim, bare_version, claims_in_prose, package_name
+from vbisect.triage.reading.snippets import ALIASES
 from vbisect.triage.reading.verdicts import Verdict, verdict_of
-from vbisect.triage.reading.vocabulary import PLATFORMS, may_be_package
+from vbisect.triage.reading.vocabulary import PLATFORMS, is_worth_asking, may_be_package
 
 # "1.0, 1.1 and 2.0"
 _VERSIONS = rf"{VERSION}(?:(?: ?/ ?|, ?| and | or ){VERSION}){{0,20}}"
@@ -33,7 +35,12 @@ _STARTS_WITH_VERSION = re.compile(rf"[ *`'\"-]{{0,9}}{VERSION}")
 # "Version: 1.2"
 _ONLY_A_VERSION = re.compile(rf"(?i)version:? +({VERSION}) *")
 _SPEAKS_OF_VERSIONS = re.compile(r"(?i)\bversion\b|Successfully installed|\binstall\b")
+# ">>> lib.__version__", "print(lib.VERSION)"
+_ASKS_THE_MODULE = re.compile(r"\b([A-Za-z]\w*)\.(?:__version__|VERSION|version)\)?\W*$")
+# "'1.2'", "Out[2]: u'1.2'"
+_SHOWN_VERSION = re.compile(rf"""(?:Out ?\[\d+\]: )?u?["']?({VERSION})["']?""")
 _LINES_OF_AN_ANSWER = 3
+_LONGEST_TITLE = 200
 
 
 def is_row(line: str) -> bool:
@@ -48,8 +55,10 @@ def without_asides(line: str) -> str:
 
 def claims_in(document: Document, known: Collection[str]) -> Iterator[Claim]:
     """Yield each mention of a version in a report. `known` are the packages that it uses."""
+    yield from _claims_in_sessions(document.lines)
     shown_name = ""  # on the line before, as `pip show` prints it
     for piece in document.pieces:
+        is_title = piece is document.pieces[0] and len(document.pieces) > 1 and len(piece.text) <= _LONGEST_TITLE
         if piece.is_loose:
             continue
         verdict: Verdict = ""
@@ -62,7 +71,18 @@ def claims_in(document: Document, known: Collection[str]) -> Iterator[Claim]:
             shown_name = ""
             if line.startswith("Name: "):
                 shown_name = line.removeprefix("Name: ")
-            yield from _claims_in_line(line, number, piece, verdict, known)
+            for claim in _claims_in_line(line, number, piece, verdict, known):
+                yield claim._replace(is_installed=claim.is_installed or (is_title and not piece.is_block))
+
+
+def _claims_in_sessions(lines: Sequence[str]) -> Iterator[Claim]:
+    """Yield each version that a session at the prompt shows, as after `>>> lib.__version__`."""
+    for line, next_line in itertools.pairwise(lines):
+        asking = _ASKS_THE_MODULE.search(line[:200])
+        answer = _SHOWN_VERSION.fullmatch(next_line.strip()[:200])
+        if asking and answer:
+            for name in packages_of([ALIASES.get(asking[1], asking[1])]):
+                yield Claim(name, bare_version(answer[1]), is_installed=True)
 
 
 def _claims_in_line(line: str, number: int, piece: Piece, verdict: Verdict, known: Collection[str]) -> Iterator[Claim]:
@@ -70,9 +90,12 @@ def _claims_in_line(line: str, number: int, piece: Piece, verdict: Verdict, know
     row = _row_in(line)
     if row and package_name(row[1]) not in ("version", "release"):
         name = package_name(row[1])
-        if may_be_package(name):
+        is_pinned = "==" in line and name not in PLATFORMS
+        if may_be_package(name) or name in known or is_pinned:
             for version in re.findall(VERSION, row[2]):
                 yield Claim(name, bare_version(version), verdict, is_listed=True)
+        elif is_worth_asking(name) and not piece.is_block:
+            yield Claim("", bare_version(re.findall(VERSION, row[2])[0]), verdict, is_listed=True, word=name)
         return
 
     asked_about = None
@@ -80,9 +103,10 @@ def _claims_in_line(line: str, number: int, piece: Piece, verdict: Verdict, know
         asked_about = _package_asked_about(piece.caption, known)
     if asked_about is not None:
         if asked_about not in PLATFORMS:
-            yield from claims_in_prose(f"{asked_about} version {line}", known)
+            for claim in claims_in_prose(f"{asked_about} version {line}", {*known, asked_about} - {""}):
+                yield claim._replace(is_installed=True)
     elif nameless := _ONLY_A_VERSION.fullmatch(line):
-        yield Claim("", bare_version(nameless[1]), verdict)
+        yield Claim("", bare_version(nameless[1]), verdict, is_installed=True)
     else:
         yield from _claims_in_free_text(line, piece, known)
 

@@ -1,4 +1,4 @@
-"""Words that stand before a version number without naming a package. The index is never asked about them."""
+"""Words that stand before a version number. Where one may or may not name a package, the index decides."""
 
 import re
 
@@ -12,30 +12,35 @@ PLATFORMS = frozenset(
     sonoma sqlite system terminal ubuntu ventura version-id vscode win windows wsl x xcode zsh
     """.split()  # noqa: SIM905
 )
-_EVERYDAY = frozenset(
+# These are never a package's name in a sentence.
+_GRAMMAR = frozenset(
     """
-    about above actual affects after again against all already also although and any anything are around back bad
-    because become been before behavior behaviour being below between both branch break breaks broke broken bug build
-    built bump but came can case change changes check code commit could crash crashes current date default
-    dependency dev did does down downgrade each earlier either environment error even every everything example except
-    fail fails failure final fine first fix fixes for from get gets give gives good got had has have here how however
-    info install into issue its just last later latest least library like line local loss main major master may
-    minor model module more most need new newer newest next none not note now off old older once one only open other
-    our out output over own package past patch pin pre previous prints prior problem regression release releases
-    result return returns revert run runs same say says see series should shows since some stable start still such
-    switch tag take takes test tests than that the their them then there these they this those though through time
-    took tried try under unlike until update upgrade use uses value ver version versions versus via was went were what
-    when where whereas which while why will with within without work works would yet you your
-    changelog docs faster notes slower
+    about above actual affects after again against all already also although an and any anything are around as at back
+    bad be because become been before behavior behaviour being below between both breaks broke broken bug but by came
+    can could crash crashes current did do does down downgrade each earlier either error even every everything except
+    fail fails failure faster fine first fix fixes for from get gets give gives good got had has have here how however
+    if in install into is issue it its just last later latest least like may more most my need new newer newest next
+    no none not now of off old older on once one only or other our out over own past previous prints prior problem
+    regression release releases revert run runs same say says see should shows since slower so some still such take
+    takes than that the their them then there these they this those though through to took tried try under unlike until
+    up update upgrade use uses ver version versions versus via vs was we went were what when where whereas which while
+    why will with within without work works would yet you your
     """.split()  # noqa: SIM905
 )
-_PACKAGES_THAT_LOOK_INFLECTED = ("packaging", "shapely", "plotly", "twisted")
+_EVERYDAY = frozenset(
+    """
+    branch break build built bump case change changelog changes check code commit date default dependency dev docs
+    environment example final info library line local loss main major master minor model module note notes open output
+    package patch pin pre result return returns series stable start switch tag test tests time value
+    """.split()  # noqa: SIM905
+)
 
 
 def may_be_package(name: str) -> bool:
-    """Return whether a word before a version may name a package, rather than a platform or nothing at all."""
-    if name in _EVERYDAY or name in PLATFORMS:
-        return False
-    if re.fullmatch(r"[a-z]{2,}(ing|ed|ly)", name):
-        return name in _PACKAGES_THAT_LOOK_INFLECTED
-    return len(name) > 2 or name == "uv"
+    """Return whether a word before a version is likely to name a package, rather than a platform or nothing at all."""
+    return is_worth_asking(name) and name not in _EVERYDAY and not re.fullmatch(r"[a-z]{2,}(ing|ed|ly)|\w\w", name)
+
+
+def is_worth_asking(name: str) -> bool:
+    """Return whether a word before a version could name a package at all, as `build`, `av` and `distributed` do."""
+    return len(name) > 1 and name not in _GRAMMAR and name not in PLATFORMS

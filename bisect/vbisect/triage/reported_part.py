@@ -1,0 +1,63 @@
+"""Judging other releases by the part of a draft's behaviour that the report is about."""
+
+import dataclasses
+import difflib
+import re
+from dataclasses import dataclass
+
+from vbisect.judges.observation import Judge, Observation
+from vbisect.judges.signatures import normalize, type_of
+from vbisect.model.environment import Environment
+from vbisect.model.outcome import PASS
+from vbisect.model.repro import Run
+
+_LEAST_LIKENESS = 0.5
+
+
+@dataclass(frozen=True)
+class ReportedOutput:
+    """Passes a run that prints what the good release does in place of the reported line, whatever else differs."""
+
+    comparing: Judge
+    good_lines: frozenset[str]
+
+    def __call__(self, environment: Environment, runs: tuple[Run, ...]) -> Observation:
+        """Return the observation of an environment's runs."""
+        observation = self.comparing(environment, runs)
+        measurement = observation.measurement
+        if observation.is_wanted_failure or not measurement or any(run.status != 0 for run in runs):
+            return observation
+        if not self.good_lines <= set(str(measurement.value).split("\n")):
+            return observation
+        measurement = dataclasses.replace(measurement, message="", diff="")
+        return dataclasses.replace(observation, outcomes=(PASS,) * len(runs), measurement=measurement)
+
+
+def by_reported_output(judge: Judge, good: Observation, bad: Observation, pattern: str) -> Judge:
+    """Return a judge of just the lines that the bad release prints as reported, where the good one has others."""
+    if not (good.measurement and bad.measurement and good.measurement.baseline.compare == "output"):
+        return judge
+    before = str(good.measurement.value).split("\n")
+    after = str(bad.measurement.value).split("\n")
+    good_lines: set[str] = set()
+    for tag, start, end, bad_start, bad_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        reported = [place for place in range(bad_start, bad_end) if re.search(pattern, after[place])]
+        if tag == "equal" or not reported:
+            continue
+        if end - start == bad_end - bad_start:
+            good_lines.update(before[start + place - bad_start] for place in reported)
+        else:
+            good_lines.update(before[start:end])
+    if not good_lines:
+        return judge
+    return ReportedOutput(judge, frozenset(good_lines))
+
+
+def is_reworded(seen: Observation, later: Observation) -> bool:
+    """Return whether a later release fails at the same line of the draft, with the same error in other words."""
+    if not (seen.run and later.run and seen.run.site) or seen.measurement or later.outcome.kind != "fail":
+        return False
+    if seen.run.site != later.run.site or type_of(seen.outcome.signature) != type_of(later.outcome.signature):
+        return False
+    before, after = (re.findall(r"\w+", normalize(each.message).lower())[1:] for each in (seen, later))
+    return difflib.SequenceMatcher(None, before, after).ratio() >= _LEAST_LIKENESS
