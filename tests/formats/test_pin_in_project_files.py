@@ -21,6 +21,8 @@ EDITS = [
     ),
     ("pyproject.toml", f'{POETRY}other = "*"\n', [PLAIN], f'{POETRY}other = "*"\nlib = "<1.5"#\n'),
     ("setup.cfg", "[options]\ninstall_requires =\n  lib>=1\n", [], "[options]\ninstall_requires =\n  lib>=1,<1.5#\n"),
+    ("setup.cfg", "[options]\ninstall_requires = x; lib\n", [], "[options]\ninstall_requires = x; lib<1.5#\n"),
+    ("setup.cfg", "[options]\ninstall_requires = x; y\n", [PLAIN], "[options]\ninstall_requires = x; y; lib<1.5#\n"),
     ("tox.ini", "[testenv]\ndeps =\n\tx\nk = v\n", [PLAIN], "[testenv]\ndeps =\n\tx\n\tlib<1.5#\nk = v\n"),
     ("setup.py", "R = ['lib']\nsetup(install_requires=R)\n", [], "R = ['lib<1.5']#\nsetup(install_requires=R)\n"),
     ("setup.py", 'setup(install_requires="x")\n', [PLAIN], 'setup(install_requires=["x", "lib<1.5"])#\n'),

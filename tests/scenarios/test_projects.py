@@ -208,3 +208,20 @@ def test_a_missing_module_is_found_in_the_extras_of_a_built_project():
     requires = ["lib", 'PyYAML; extra == "tests"', "six; python_version < '4' and extra == 'dev'"]
 
     assert extras_in(requires) == {"--extra tests": [requires[1]], "--extra dev": [requires[2]]}
+
+
+PROXY = """
+import sys, types
+class Proxy:
+    __class__ = types.ModuleType
+sys.modules["toy.old"] = Proxy()
+"""
+
+
+@pytest.mark.pypi
+def test_a_proxy_among_the_modules_under_test_fails_no_suite(real_project):
+    file, content = wheels.wheel("vbisect-toy", "1.0", files={"toy.py": PROXY})
+    real_project.write(f"../wheels/{file}", content)
+    real_project.write("test_a.py", "import toy\ndef test_a(): pass")
+
+    assert real_project.json("run", "-P", "vbisect-toy", "-f", "../wheels", "-p", PYTHON, "--", "pytest").picture == "."

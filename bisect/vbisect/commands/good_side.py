@@ -23,6 +23,7 @@ from vbisect.model.environment import Environment
 from vbisect.suites.layout import text_of_files
 
 _WHOLE_COMMAND = ""  # stands for a failure that is of no one test
+_UNTIL_WHEELS = timedelta(days=365)  # in a Python's first months, much has to be built for it, which takes minutes
 _LONG_AGO = timedelta(days=2 * 365)
 
 
@@ -145,7 +146,7 @@ class GoodSideSearch:
             return None
         # What still fails may have broken earlier, or may never have passed here. Longer steps tell which.
         for day in self._days_before(end, 4 * max(1, (end - best).days), factor=4):
-            if most_cured == len(failures):
+            if most_cured == len(failures) or day < self._oldest + _UNTIL_WHEELS:
                 break
             cured = len(self._cured(day, bad_day))
             if cured > most_cured:

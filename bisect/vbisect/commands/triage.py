@@ -25,6 +25,8 @@ from vbisect.model.findings import Culprit
 from vbisect.model.matrix import PYTHON, Matrix
 from vbisect.model.repro import Script
 from vbisect.planning.commit_builds import Range
+from vbisect.planning.plan import Plan
+from vbisect.model.options import Effort
 from vbisect.triage.attachments import with_attachments
 from vbisect.triage.axes import widened_to_the_fix
 from vbisect.triage.broken_source import broken_source
@@ -45,6 +47,7 @@ from vbisect.triage.reported_change import reported_change
 from vbisect.triage.reported_part import by_reported_output
 from vbisect.triage.reproduction import Miss, Reproduced, Reproduction
 
+_MOST_AUDITED = 25  # releases
 _MOST_MEMORY = 4 << 30
 _PLACEHOLDER = "# The report has no code. Write what shows its bug here: it is to exit 0 when all is well.\n"
 
@@ -231,10 +234,7 @@ def _find_release(
     if question.matrix.compare == "output":
         sides = probe.observe(reproduced.good.request), probe.observe(bad.request)
         probe = probe.with_judge(by_reported_output(probe.judge, *sides, question.matrix.match))
-    effort = question.effort
-    if effort == "audit":
-        effort = "lean"
-    for searched in investigate(probe, plan, effort):
+    for searched in investigate(probe, plan, _effort_for(plan, question.effort, probe.observe(bad.request))):
         result = dataclasses.replace(result, pinned=PinResult(searched))
         yield result
 
@@ -261,6 +261,16 @@ def _find_release(
     yield result
     if finder.pythons and not newest.persists and newest.trial.python != bad.python.full_version:
         yield _with_later_fix(result, probe, bad, finder)
+
+
+def _effort_for(plan: Plan, asked: Effort, seen: Observation) -> Effort:
+    """Return how hard to search. The report has shown where its bug is, so only a cheap audit is worth it."""
+    if asked != "audit":
+        return asked
+    needs_builds = bool(seen.environment and seen.environment.built)
+    if len(plan.axes) == 1 and plan.labelled_grid.runnable.bit_count() <= _MOST_AUDITED and not needs_builds:
+        return "lean"
+    return "quick"
 
 
 def _with_later_fix(result: TriageResult, probe: Probe, bad: DraftCell, finder: CellFinder) -> TriageResult:

@@ -56,7 +56,8 @@ def tell_of_modules():
     """Log where the modules under test came from."""
     files = []
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in SETTINGS["modules"] and isinstance(module, type(sys)):
+        # A proxy passes `isinstance` without being a module.
+        if name.partition(".")[0] in SETTINGS["modules"] and issubclass(type(module), type(sys)):
             files.append(type(sys).__getattribute__(module, "__dict__").get("__file__"))  # a lazy one must not wake
     log("modules", *[os.path.abspath(file) for file in files if isinstance(file, str)])
 

@@ -14,6 +14,7 @@ from vbisect.formats.project.setup_py import requirement_lists, text_of
 from vbisect.formats.project.sourced_needs import requirement_in
 from vbisect.formats.toml_arrays import Array, with_member
 
+_ENTRY_ON_A_LINE = re.compile(r"[^;\s](?:[^;]*[^;\s])?")
 _EXTRA = "extras_require."
 
 
@@ -42,6 +43,10 @@ def pin_in_ini(text: str, edit: Edit, newline: str, homes: Sequence[str]) -> str
             text = text[:start] + edited + commented(text[end:], comment)
     for home in homes:
         value = _ini_values(text)[home]
+        if len(value.lines) > 1 and _is_on_one_line(text, value):  # a second line would make markers of the others
+            end = value.lines[-1][1]
+            text = f"{text[:end]}; {pin}{commented(text[end:], comment, shares_line=True)}"
+            continue
         last_line = re.split(r"[\r\n]", text[: value.end])[-1]
         indent = last_line.removesuffix(last_line.lstrip()) or "    "
         text = f"{text[: value.end]}{newline}{indent}{pin}{comment}{text[value.end :]}"
@@ -86,6 +91,8 @@ def _ini_values(text: str) -> dict[str, ini.Value]:
     """Return the values that list requirements, by their place. tox's `deps` count as plain dependencies."""
     by_place = {}
     for (section, key), value in ini.values_in(text).items():
+        if section.startswith("options"):
+            value = _split_if_on_one_line(text, value)
         if (section, key) == ("options", "install_requires"):
             by_place[PLAIN] = value
         elif (section, key) == ("testenv", "deps"):
@@ -93,6 +100,19 @@ def _ini_values(text: str) -> dict[str, ini.Value]:
         elif section == "options.extras_require":
             by_place[_EXTRA + key] = value
     return by_place
+
+
+def _split_if_on_one_line(text: str, value: ini.Value) -> ini.Value:
+    """Return a value of setup.cfg with a span for each entry. On the key's own line, semicolons part them."""
+    if not _is_on_one_line(text, value):
+        return value
+    ((start, end),) = value.lines
+    return value._replace(lines=[entry.span() for entry in _ENTRY_ON_A_LINE.finditer(text, start, end)])
+
+
+def _is_on_one_line(text: str, value: ini.Value) -> bool:
+    """Return whether a value has nothing but what stands on the line of its key."""
+    return bool(value.lines) and all(re.split(r"[\r\n]", text[:start])[-1].strip() for start, _ in value.lines)
 
 
 def _python_lists(text: str) -> dict[str, ast.List | ast.Tuple]:
