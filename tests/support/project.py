@@ -83,6 +83,7 @@ class Project:
         self.cache = root / "cache"
         self.folder.mkdir()
         self._flags = []
+        self.asks_why = False  # as `blame` and `triage` do by default, which costs runs that most tests have no use for
         self.variables = {**os.environ, "VBISECT_CACHE_DIR": str(self.cache), "UV_PYTHON_DOWNLOADS": "never"}
         self.variables.pop("COLUMNS", None)
         if index_url:
@@ -117,6 +118,8 @@ class Project:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder}
         if arguments and arguments[0] not in ("cache", "report", "plan"):
             arguments = (arguments[0], *self._flags, *arguments[1:])
+        if arguments and arguments[0] in ("blame", "triage") and not self.asks_why:
+            arguments = (arguments[0], "--no-why", *arguments[1:])
         return subprocess.Popen(
             [*prefix, *map(str, arguments)], env=self.variables | dict(env), text=True, **(streams | options)
         )

@@ -44,6 +44,7 @@ class SearchResult:
     steps: tuple[Step, ...] = ()  # of a gradual regression
     regression_hints: RegressionHints = ()
     unchecked: str = ""  # why a gate cannot pass, though no cell failed
+    probe: Probe | None = None  # that judged its cells
 
     @functools.cached_property
     def boundaries(self) -> tuple[Boundary, ...]:
@@ -101,7 +102,7 @@ def search_plan(probe: Probe, plan: Plan, effort: Effort, first: Sequence[Cell] 
     """Yield the result after each step of a search, with no explanation. The `first` cells run before any other."""
     space = Space(plan.labelled_grid, plan.request, plan.key, has_match=bool(plan.matrix.match))
     for search in explore(probe, space, effort, plan.known_bad, first):
-        yield SearchResult(plan, probe.repro, search)
+        yield SearchResult(plan, probe.repro, search, probe=probe)
 
 
 def explain(probe: Probe, result: SearchResult) -> Iterator[SearchResult]:

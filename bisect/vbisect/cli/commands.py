@@ -48,6 +48,14 @@ def _add_search_arguments(parser: ArgumentParser, *, without: Collection[str] = 
     flags.add_index_flags(parser, without=without)
 
 
+def _add_why(parser: ArgumentParser, *, default: bool) -> None:
+    """Add the flag that has the changed code looked for."""
+    text = "find the function that changed in each culprit"
+    if default:
+        text += " (default)"
+    parser.add_argument("--why", action=BooleanOptionalAction, default=default, help=text)
+
+
 def _add_project_arguments(parser: ArgumentParser, *, without: Collection[str]) -> None:
     """Add the arguments of a command that works on the project in this folder, but for the flags in `without`."""
     add = parser.add_argument
@@ -71,6 +79,7 @@ def _add_triage_arguments(parser: ArgumentParser) -> None:
     add("--into", metavar="DIR", help="the folder for the matrix and the repro (default: a new one)")
     add("--draft", action="store_true", help="write those, and run nothing")
     add("--repo", metavar="PATH|URL", help="the culprit's repository, to go on to the commit")
+    _add_why(parser, default=True)
     add("--with-file", action="append", metavar="PATH", help="a file that was attached to the report")
     add("--date", metavar="DAY", help="when the report was written, if its text does not say")
     add("--time-limit", metavar="TIME", default="10m", help="start no run after this long (default: 10m)")
@@ -96,6 +105,7 @@ def _add_triage_arguments(parser: ArgumentParser) -> None:
 def _add_run_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect run`."""
     parser.add_argument("--check", action="store_true", help="exit 1 if any cell fails")
+    _add_why(parser, default=False)
     _add_search_arguments(parser)
 
 
@@ -160,6 +170,7 @@ def _add_pin_arguments(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--write", action="store_true", help="apply the first alternative to the file")
     either.add_argument("--check", action="store_true", help="exit 1 if the file allows a version that fails")
+    _add_why(parser, default=False)
     _add_search_arguments(parser)
 
 
@@ -196,6 +207,7 @@ def _add_blame_arguments(parser: ArgumentParser) -> None:
     project = "your project's folder, built and installed in every cell"
     add("-e", "--editable", action="append", metavar="PATH", help=project)
     add("--write", action="store_true", help="add the tested pin to the project")
+    _add_why(parser, default=True)
     _add_project_arguments(parser, without=["--quick"])
 
 
@@ -227,6 +239,7 @@ def _add_upgrade_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--caps", action="store_true", help="review the project's own upper bounds and exclusions instead")
     add("--pre", action="store_true", help="also try pre-releases; they are never written")
+    _add_why(parser, default=False)
     add("-e", "--editable", action="append", metavar="PATH", help="a project's folder, built and installed too")
     _add_project_arguments(parser, without=["--quick"])
 

@@ -24,6 +24,7 @@ _SAME_NAMES = (
     "build_timeout",
     "cluster",
     "time_limit",
+    "why",
 )
 _SIZE = re.compile(r"([0-9]{1,15}\.?[0-9]*) ?([kmgt]?)(?:(?<=[kmgt])i?b)?")  # 500, 2g, 1.5 gib
 _UNIT_BYTES = {"k": 2**10, "m": 2**20, "": 2**20, "g": 2**30, "t": 2**40}

@@ -1,6 +1,8 @@
 """`vbisect commits`: from two releases on to the commit between them."""
 
+import bisect
 import dataclasses
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +14,7 @@ from vbisect.bisection.scanning import line, scan
 from vbisect.commands.question import Question
 from vbisect.commands.results import CommitsResult
 from vbisect.commands.session import Session
+from vbisect.commands.why import MOST_RUNS, MOST_SECONDS, changes_in
 from vbisect.errors import InputError
 from vbisect.execution.probe import Probe
 from vbisect.judges.observation import Observation, alike
@@ -19,9 +22,13 @@ from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit, change_between
 from vbisect.planning.commit_builds import CommitBuilds, Range, required
 from vbisect.search.edges import Edge
+from vbisect.search.grid import Cell
 from vbisect.system.repository import Repository
+from vbisect.why.mixes import Budget, Contrast
 
 AXIS = "commit"
+_FEW_COMMITS = 16  # are as quick to bisect
+_MOST_LINES_SOUGHT = 4
 
 
 def commits(question: Question, session: Session, wanted: Range) -> Iterator[CommitsResult]:
@@ -45,8 +52,11 @@ def commits(question: Question, session: Session, wanted: Range) -> Iterator[Com
         return
 
     bisector = _CommitBisector(probe.with_passes(ends.passes), repository, builds, held, name, ends)
-    space = bisector.space(bisector.line_between(good, bad, base))
-    for search in explore(bisector.probe, space, question.line_effort):
+    all_commits = bisector.line_between(good, bad, base)
+    first: list[Cell] = []
+    if len(all_commits) > _FEW_COMMITS and not (wanted.build_command or ends.inconclusive):
+        first = _likeliest_cells(session, bisector, all_commits, is_fix=all_commits[-1] == good)
+    for search in explore(bisector.probe, bisector.space(all_commits), question.line_effort, first=first):
         first_culprits = {edge: (bisector.culprit_at(search, edge),) for edge in search.state.edges}
         result = dataclasses.replace(result, search=search, culprits=first_culprits)
         yield result
@@ -58,6 +68,27 @@ def commits(question: Question, session: Session, wanted: Range) -> Iterator[Com
         all_culprits += culprits[edge]
     advice = bisector.advice(all_culprits)
     yield dataclasses.replace(result, culprits=culprits, frames=crash_frames(probe, search), advice=advice)
+
+
+def _likeliest_cells(session: Session, bisector: "_CommitBisector", commits: list[str], *, is_fix: bool) -> list[Cell]:
+    """Return the cells of the commit that changed the code at fault and of the one before it; or none.
+
+    Mixing the two ends' wheels finds that code with no further build.
+    """
+    ends = bisector.ends
+    budget = Budget(MOST_RUNS // 2, time.monotonic() + MOST_SECONDS / 2)
+    changes = changes_in(session, Contrast(bisector.probe, ends.good, ends.bad), bisector.name, budget, is_fix=is_fix)
+    touching: set[str] = set()
+    for change in changes:
+        lines = {line[1:].strip() for line in change.diff.splitlines() if line.startswith(("+", "-"))}
+        for text in sorted(filter(None, lines), key=len, reverse=True)[:_MOST_LINES_SOUGHT]:
+            touching.update(bisector.repository.commits_changing(text, change.path, commits[0], commits[-1]))
+    positions = [position for position, commit in enumerate(commits) if commit in touching]
+    last = ends.bad
+    if is_fix:
+        last = ends.good
+    found = bisect.bisect_left(positions, True, key=lambda position: bisector.behaves_like(commits[position], last))
+    return [(position + step,) for position in positions[found : found + 1] for step in (0, -1)]
 
 
 def _merge_base(repository: Repository, good: str, bad: str) -> str:
@@ -105,7 +136,7 @@ class _CommitBisector:
 
         A release branch forks off, so the change may be on the way to either end.
         """
-        is_fix = base == bad or (base != good and self._behaves_like(base, self.ends.bad))
+        is_fix = base == bad or (base != good and self.behaves_like(base, self.ends.bad))
         if is_fix:
             return self.repository.commits_between(base, good)
         return self.repository.commits_between(base, bad)
@@ -133,13 +164,13 @@ class _CommitBisector:
             fork = self.repository.merge_base(culprit.before, parent)
             if not fork or fork == parent:
                 continue
-            if self._behaves_like(parent, after) and self._behaves_like(fork, before):
+            if self.behaves_like(parent, after) and self.behaves_like(fork, before):
                 search = scan(self.probe, self.space(self.repository.commits_between(fork, parent)))
                 if search.state.edges:
                     return search
         return None
 
-    def _behaves_like(self, commit: str, expected: Observation) -> bool:
+    def behaves_like(self, commit: str, expected: Observation) -> bool:
         """Run the commit, and return whether it passes or fails as the other observation does."""
         return alike(self.probe.confirm(self.builds.environment(self.held, commit)), expected)
 

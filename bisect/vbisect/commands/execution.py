@@ -6,11 +6,15 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from vbisect import __version__, redaction
 from vbisect.commands.assembly.assemble import Ending, StopReason, assemble
+from vbisect.commands.contrasts import contrasts_in
 from vbisect.commands.question import Question
 from vbisect.commands.results import Result
 from vbisect.commands.session import Session
+from vbisect.commands.why import with_reasons
 from vbisect.environments.upkeep import Schedule, Upkeep
 from vbisect.errors import Inconclusive, InputError, OutOfRuns, OutOfTime, Stopped, machine_error
 from vbisect.execution.history import History
@@ -32,6 +36,7 @@ from vbisect.planning.command import make_repro
 from vbisect.planning.planner import Planner
 from vbisect.planning.pythons import Pythons
 from vbisect.planning.sources import Sources
+from vbisect.reports.masking import masked_findings
 from vbisect.suites.finding import Suites
 from vbisect.system.cache import Cache, cache_root
 from vbisect.system.git import Git
@@ -149,18 +154,20 @@ def execute_command(
         history = History(services.store, services.worker.fingerprint(), question_key, options)
         runner = Runner(services.worker, history, services.cache, listener, options)
         listener.phase("Listing releases")
-        result, stopped = _last_result(command, question, services, runner, history)
+        session = _session(services, runner)
+        result, stopped = _last_result(lambda: command(question, session), services, runner, history)
         warnings = _warnings(services, runner)
         tools = {"vbisect": __version__, "uv": uv_version()}
         notes = (*services.catalog.indexes.notes, *runner.notes())
-        return assemble(result, Ending(runner.stats(), tools, warnings, tuple(invocation), stopped, notes))
+        findings = assemble(result, Ending(runner.stats(), tools, warnings, tuple(invocation), stopped, notes))
+        if options.why and not stopped:
+            findings = masked_findings(with_reasons(findings, list(contrasts_in(result)), session))
+        return replace(findings, stats=runner.stats())
 
 
-def _last_result(
-    command: Command, question: Question, services: Services, runner: Runner, history: History
-) -> tuple[Result, StopReason]:
-    """Run the command until it ends or is stopped. Return the last result that it yielded, and why it was stopped."""
-    session = Session(
+def _session(services: Services, runner: Runner) -> Session:
+    """Return the parts of the call that a command works with."""
+    return Session(
         services.planner,
         services.packages,
         services.catalog,
@@ -171,10 +178,16 @@ def _last_result(
         services.cache,
         runner,
     )
+
+
+def _last_result(
+    start: Callable[[], Iterator[Result]], services: Services, runner: Runner, history: History
+) -> tuple[Result, StopReason]:
+    """Run a command until it ends or is stopped. Return the last result that it yielded, and why it was stopped."""
     result: Result | None = None
     revision = runner.revision
     try:
-        for step in _until_sound(lambda: command(question, session), runner):
+        for step in _until_sound(start, runner):
             result = step
             revision = runner.revision
         history.finish()

@@ -18,6 +18,7 @@ from vbisect.planning.plan import Plan
 from vbisect.search.edges import Edge
 from vbisect.search.grid import Cell
 from vbisect.triage.reading.symptom import Draft
+from vbisect.upgrade.holding import Stop
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class UpgradeResult:
     reached: Observation | None = None  # of the environment that passed as a whole
     rows: tuple[Upgrade, ...] = ()
     culprits: tuple[Culprit, ...] = ()
+    stops: tuple[Stop, ...] = ()  # the runs behind the culprits
     caps: tuple[Cap, ...] | None = None  # if they are reviewed
     files: tuple[FileReview, ...] = ()
     inconclusive: str = ""

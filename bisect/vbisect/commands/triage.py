@@ -21,12 +21,13 @@ from vbisect.errors import Inconclusive, InputError
 from vbisect.execution.probe import Probe
 from vbisect.formats.draft_mark import MATRIX, REPRO
 from vbisect.formats.matrix import load_matrix
+from vbisect.judges.observation import Observation
 from vbisect.model.findings import Culprit
 from vbisect.model.matrix import PYTHON, Matrix
+from vbisect.model.options import Effort
 from vbisect.model.repro import Script
 from vbisect.planning.commit_builds import Range
 from vbisect.planning.plan import Plan
-from vbisect.model.options import Effort
 from vbisect.triage.attachments import with_attachments
 from vbisect.triage.axes import widened_to_the_fix
 from vbisect.triage.broken_source import broken_source

@@ -152,6 +152,10 @@ class Machine:
             declared[name] = self._declared_by(wheel, environment.digests[name])
         return declared
 
+    def wheel(self, environment: Environment, name: str) -> Path | Hole:
+        """Return a package of the environment as a local wheel, or why it cannot be had."""
+        return self._installer.wheel(environment, name)
+
     def _declared_by(self, wheel: Path, digest: str) -> Declared:
         """Return the metadata of a local wheel. It is kept, since a large wheel is slow to open."""
         from vbisect.index.metadata import read_wheel

@@ -65,6 +65,18 @@ class CellResult(Record, frozen=True, gc=False):
         return self.outcome in FAILURES
 
 
+class CodeChange(Record, frozen=True):
+    """This is a definition, or a whole file, that differs between a culprit's two releases."""
+
+    path: str  # in the wheel
+    name: str  # qualified, as in `Box.size`; empty for a whole file
+    kind: Literal["changed", "removed", "added"]
+    line: int  # in the later release's file; or in the earlier one's, if it was removed
+    diff: str
+    tested: bool  # if false, no mix passed: the error names it and it differs, but it may not be the cause
+    lost_parameters: tuple[str, ...] = ()
+
+
 class Culprit(Record, frozen=True):
     """A culprit is one change of a package. `before` is null if it was added, `after` if it was removed."""
 
@@ -80,6 +92,8 @@ class Culprit(Record, frozen=True):
     signature: str = ""  # the failure that it brings
     attributed: bool | None = None  # of a top-level culprit: false if it merely differs
     tests: tuple[str, ...] = ()  # the node ids that it broke, or at a recovery mended
+    changes: tuple[CodeChange, ...] = ()  # the fewest definitions that make the difference
+    release_notes: str = ""  # the release's section of its changelog, or the entries there that name the changes
 
 
 class Boundary(Record, frozen=True):

@@ -43,6 +43,7 @@ class Options:
     cluster: str | None = None  # the address of a Dask scheduler, or "local"
     outputs: tuple[Path, ...] = ()  # reports about to be written, which are no input of the repro
     time_limit: float | None = None  # the seconds after which no run starts
+    why: bool = False  # whether the changed code of each culprit is looked for
 
     def __post_init__(self) -> None:
         """Raise InputError if a value is out of range."""

@@ -83,6 +83,10 @@ class Sources:
             return built
         return built.wheel
 
+    def installed_wheel(self, environment: Environment, name: str) -> Path | Hole:
+        """Return the file that an environment installs for one of its packages, or why it cannot be had."""
+        return self._machine.wheel(environment, name)
+
     def commit_wheels(
         self, repository: Repository, commit: str, python: Interpreter, folder: str, settled: Collection[str]
     ) -> tuple[Wheel, ...] | Hole:

@@ -103,6 +103,11 @@ class Repository:
         line.reverse()
         return line
 
+    def commits_changing(self, text: str, path: str, ancestor: str, descendant: str) -> list[str]:
+        """Return the first-parent commits between two that add or remove a text, in a file whose path ends so."""
+        arguments = ["log", "--first-parent", "--format=%H", "--no-patch", f"-S{text}", f"{ancestor}..{descendant}"]
+        return self._git.attempt(self._git_dir, *arguments, "--", f"*{path}").stdout.split()
+
     def project_files(self, commit: str) -> dict[str, str]:
         """Return the text of each pyproject.toml by its path; or nothing, if none has settings of uv or Poetry."""
         grep = self._git.attempt(self._git_dir, "grep", "-qE", _UV_OR_POETRY_SETTING, commit, "--", "*pyproject.toml")

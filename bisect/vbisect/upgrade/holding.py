@@ -5,6 +5,7 @@ A *hold* keeps a package at or below a version. Each culprit gets one, and each 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from packaging.version import Version
@@ -27,6 +28,15 @@ _MOST_ROUNDS = 5
 Holds = dict[str, str]  # the highest version of each package that is held back
 
 
+class Stop(NamedTuple):
+    """A package that stays back: the run that passes with it, and the one that fails with its next release."""
+
+    culprit: Culprit
+    probe: Probe  # which runs the tests that it breaks
+    passing: Observation
+    failing: Observation
+
+
 @dataclass(frozen=True)
 class Advance:
     """How far an upgrade has got."""
@@ -35,6 +45,7 @@ class Advance:
     reached: Observation | None = None  # of the newest environment that was seen to pass as a whole
     culprits: tuple[Culprit, ...] = ()  # one for each package that stays back
     inconclusive: str = ""
+    stops: tuple[Stop, ...] = ()
 
 
 def advance(
@@ -135,7 +146,8 @@ def _with_holds_raised(probe: Probe, holding: _Holding, holds: Holds, reached: O
         else:
             del holds[name]
     culprits = tuple(_culprit(probe, name, reached, stop, holding.causes) for name, stop in stops.items())
-    return Advance(probe, reached, culprits)
+    evidence = [Stop(culprit, probe.selecting(tests), reached, stops[culprit.name]) for culprit in culprits]
+    return Advance(probe, reached, culprits, stops=tuple(evidence))
 
 
 def _furthest(

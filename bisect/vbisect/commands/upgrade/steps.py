@@ -194,7 +194,12 @@ def _advancing(
 def _with_advance(result: UpgradeResult, moved: Advance, span: Span, names: Sequence[str]) -> UpgradeResult:
     """Return the result with what an upgrade has reached, and with its table."""
     result = dataclasses.replace(
-        result, repro=moved.probe.repro, reached=moved.reached, culprits=moved.culprits, inconclusive=moved.inconclusive
+        result,
+        repro=moved.probe.repro,
+        reached=moved.reached,
+        culprits=moved.culprits,
+        stops=moved.stops,
+        inconclusive=moved.inconclusive,
     )
     if not (moved.reached and moved.reached.environment):
         return result
@@ -247,4 +252,6 @@ def _with_previews(
     beyond = yield from _advancing(result, session, set_up, moved.probe, Span(reached, ahead, span.wanted))
     culprits = result.culprits + beyond.culprits
     rows = with_previews(result.rows, reached, ahead)
-    yield dataclasses.replace(result, rows=rows, culprits=culprits, inconclusive=beyond.inconclusive)
+    yield dataclasses.replace(
+        result, rows=rows, culprits=culprits, stops=result.stops + beyond.stops, inconclusive=beyond.inconclusive
+    )
