@@ -8,7 +8,7 @@ from vbisect.cli import flags
 
 AddFlags = Callable[[ArgumentParser], None]
 _REPRO = "[SCRIPT] [-- ARG... | -- COMMAND...]"
-_CELL = "onnx==1.12.0 onnxsim==0.4.17"
+_CELL = "flask==2.2.2 werkzeug==3.0.0"
 
 
 class Entry(NamedTuple):
@@ -18,6 +18,7 @@ class Entry(NamedTuple):
     summary: str
     examples: tuple[str, ...]
     usage: str
+    common: tuple[str, ...]  # the few flags that most people need
 
 
 COMMANDS: dict[str, Entry] = {}
@@ -29,12 +30,14 @@ GROUPS = {
 }
 
 
-def _command(name: str, *, summary: str, usage: str, examples: list[str]) -> Callable[[AddFlags], None]:
+def _command(
+    name: str, *, summary: str, usage: str, examples: list[str], common: str = ""
+) -> Callable[[AddFlags], None]:
     """Return a decorator that enters a command in `COMMANDS`, with the function that adds its arguments."""
 
     def register(add_flags: AddFlags) -> None:
         """Enter the command."""
-        COMMANDS[name] = Entry(add_flags, summary, tuple(examples), usage)
+        COMMANDS[name] = Entry(add_flags, summary, tuple(examples), usage, tuple(common.split()))
 
     return register
 
@@ -70,6 +73,7 @@ def _add_project_arguments(parser: ArgumentParser, *, without: Collection[str]) 
     "triage",
     summary="from a bug report to the release at fault, and a tested pin",
     usage="REPORT",
+    common="--output --with-file --date --draft --python",
     examples=["report.md", "report.md --repo ../yarl -o comment.md", "report.md --draft --into repro"],
 )
 def _add_triage_arguments(parser: ArgumentParser) -> None:
@@ -85,7 +89,7 @@ def _add_triage_arguments(parser: ArgumentParser) -> None:
     add("--time-limit", metavar="TIME", default="10m", help="start no run after this long (default: 10m)")
     add("--sandbox", action=BooleanOptionalAction, help="keep the report's code from your files and network (default)")
     add = parser.add_argument_group("matrix (each flag wins over the report)").add_argument
-    add("-p", "--python", action="append", metavar="VERSION", help="a version or a path")
+    add("-p", "--python", action="append", metavar="VERSION", help="the Python to use, as in 3.11, or its path")
     flags.add_run_flags(add)
     flags.add_effort_flags(parser)
     flags.add_output_flags(parser)
@@ -96,9 +100,10 @@ def _add_triage_arguments(parser: ArgumentParser) -> None:
     "run",
     summary="find the versions at which a repro starts to fail or recovers",
     usage=f"[MATRIX] {_REPRO}",
+    common="--package --python --with --why --compare --output",
     examples=[
         "matrix.toml repro.py",
-        "-P 'onnx>=1.12,<1.14' -P onnxsim repro.py",
+        "-P 'werkzeug>=2.2,<3.1' --with flask==2.2.2 --why repro.py",
         "matrix.toml -- pytest tests/test_export.py",
     ],
 )
@@ -110,7 +115,11 @@ def _add_run_arguments(parser: ArgumentParser) -> None:
 
 
 @_command(
-    "plan", summary="list a matrix's releases and holes; runs nothing", usage="[MATRIX]", examples=["matrix.toml"]
+    "plan",
+    summary="list a matrix's releases, and those that cannot be installed; runs nothing",
+    usage="[MATRIX]",
+    common="--package --python",
+    examples=["matrix.toml"],
 )
 def _add_plan_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect plan`."""
@@ -123,6 +132,7 @@ def _add_plan_arguments(parser: ArgumentParser) -> None:
     "show",
     summary="one cell's output, stacks and packages",
     usage="[MATRIX] [SCRIPT] NAME==VERSION... [-- ARG... | -- COMMAND...]",
+    common="--python --with --output",
     examples=[f"matrix.toml repro.py {_CELL}"],
 )
 def _add_show_arguments(parser: ArgumentParser) -> None:
@@ -134,6 +144,7 @@ def _add_show_arguments(parser: ArgumentParser) -> None:
     "shell",
     summary="work inside a throwaway copy of one cell",
     usage="[MATRIX] NAME==VERSION... [-- COMMAND...]",
+    common="--python --with",
     examples=[f"matrix.toml {_CELL}", f"matrix.toml {_CELL} -- python -m pdb repro.py"],
 )
 def _add_shell_arguments(parser: ArgumentParser) -> None:
@@ -162,6 +173,7 @@ def _add_init_arguments(parser: ArgumentParser) -> None:
     "pin",
     summary="find and test the loosest requirements that pass",
     usage=f"[MATRIX] {_REPRO}",
+    common="--file --write --check --package --python",
     examples=["matrix.toml repro.py --file requirements.txt --write"],
 )
 def _add_pin_arguments(parser: ArgumentParser) -> None:
@@ -178,7 +190,8 @@ def _add_pin_arguments(parser: ArgumentParser) -> None:
     "verify",
     summary="check that a candidate fixes the bug, and breaks nothing",
     usage="[MATRIX] [SCRIPT] --fix CANDIDATE [-- ARG... | -- COMMAND...]",
-    examples=["--fix ../onnxsim repro.py", "matrix.toml repro.py --fix onnxsim=0.4.19"],
+    common="--fix --package --python --output",
+    examples=["--fix ../flask repro.py", "matrix.toml repro.py --fix flask=2.2.5"],
 )
 def _add_verify_arguments(parser: ArgumentParser) -> None:
     """Add the arguments of `vbisect verify`."""
@@ -192,6 +205,7 @@ def _add_verify_arguments(parser: ArgumentParser) -> None:
     "blame",
     summary="from a project's red tests to the releases at fault",
     usage=f"[--good SIDE] [--bad SIDE] {_REPRO}",
+    common="--good --write --python --group --extra --output --verbose",
     examples=[
         "                          # in the project's folder",
         "--good origin/main --write -- pytest -x",
@@ -215,6 +229,7 @@ def _add_blame_arguments(parser: ArgumentParser) -> None:
     "bounds",
     summary="check that the lower bounds of a project's dependencies are true",
     usage=_REPRO,
+    common="--check --write --python --extra",
     examples=["", "--check -p 3.10 -p 3.13 --extra async -- pytest"],
 )
 def _add_bounds_arguments(parser: ArgumentParser) -> None:
@@ -229,6 +244,7 @@ def _add_bounds_arguments(parser: ArgumentParser) -> None:
     "upgrade",
     summary="move dependencies as far forward as the tests allow",
     usage=f"[NAME...] {_REPRO}",
+    common="--write --check --caps --pre --output",
     examples=["--write                   # in the project's folder", "--caps", "numpy pandas --pre -- pytest -x"],
 )
 def _add_upgrade_arguments(parser: ArgumentParser) -> None:
@@ -248,6 +264,7 @@ def _add_upgrade_arguments(parser: ArgumentParser) -> None:
     "commits",
     summary="from two releases on to the commit between them",
     usage=f"--repo PATH|URL --good REF --bad REF {_REPRO}",
+    common="--repo --good --bad --with --python",
     examples=[
         "--repo ../werkzeug --good 2.3.7 --bad 3.0.0 --with flask==2.2.2 repro.py",
         "--repo . --good v1 --bad main --build-command make -- ./program input.dat",
@@ -276,7 +293,7 @@ def _add_report_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("reports", nargs="*", help=SUPPRESS)
     parser.add_argument("--last", action="store_true", help="the last answer given in this folder; nothing runs")
     parser.add_argument("--schema", action="store_true", help="print the JSON Schema of reports")
-    flags.add_output_flags(parser, without=["--verbose", "--quiet"])
+    flags.add_output_flags(parser, without=["--quiet"])
     flags.add_cache_flags(parser, without=["--cache-size"])
 
 

@@ -13,8 +13,8 @@ REPORT_FLAGS = ("--format", "--output")
 def add_matrix_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
     """Add the flags that stand for keys of a matrix file."""
     add = _skipping(parser.add_argument_group("matrix (each flag wins over the file's key)").add_argument, without)
-    add("-p", "--python", action="append", metavar="VERSION", help="a version or a path; several make an axis")
-    add("-P", "--package", "--packages", action="append", metavar="REQ", help="an axis, as in 'onnx>=1.12,<1.14'")
+    add("-p", "--python", action="append", metavar="VERSION", help="as in 3.11, or a path; repeat it to try several")
+    add("-P", "--package", "--packages", action="append", metavar="REQ", help="a package to vary, as in 'flask>=2,<3'")
     add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
     add_run_flags(add)
     add("--compare", metavar="WHAT", help="fail where output, time, memory or warnings differ from a reference")
@@ -86,7 +86,7 @@ def add_output_flags(parser: argparse.ArgumentParser, *, without: Collection[str
     add = _skipping(parser.add_argument_group("output").add_argument, without)
     add("--format", choices=("table", "markdown", "json", "html"), default="table", help="of stdout")
     add("-o", "--output", action="append", metavar="FILE", help="also write a .txt, .md, .json or .html report")
-    add("-v", "--verbose", action="store_true", help="show every run, and the output of failures")
+    add("-v", "--verbose", action="store_true", help="show every run, failure and note")
     add("-q", "--quiet", action="store_true", help="show no progress")
 
 

@@ -25,11 +25,12 @@ def check_outputs(arguments: Namespace) -> None:
 
 def deliver(findings: Findings, arguments: Namespace, *, gate_failed: bool = False) -> int:
     """Print the findings, write them to the files of `-o`, and return the exit code."""
-    text = render(findings, arguments.format, width=shutil.get_terminal_size().columns, colour=_wants_colour())
+    width = shutil.get_terminal_size().columns
+    text = render(findings, arguments.format, width=width, colour=_wants_colour(), verbose=arguments.verbose)
     try:
         for path in map(Path, arguments.output or ()):
             file_format = SUFFIXES[path.suffix.lower()]
-            overwrite(path, render(findings, file_format).encode())
+            overwrite(path, render(findings, file_format, verbose=arguments.verbose).encode())
     finally:
         if arguments.format == "table":
             sys.stdout.write(text)

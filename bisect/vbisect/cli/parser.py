@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from vbisect import __version__
@@ -32,6 +32,7 @@ def overview() -> str:
     commands = "\n\n".join(sections)
     return f"""\
 example:
+  vbisect blame
   vbisect triage report.md
   vbisect run -P 'flask>=2.1,<=3.0' -P 'werkzeug>=2.2,<=3.0' repro.py
 
@@ -57,7 +58,22 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     # Shared code reads these, though not every command has their flags.
     parser.set_defaults(verbose=False, quiet=False, cache_size=None, defaults={})
     entry.add_flags(parser)
+    _list_first(parser, entry.common)
     return parser
+
+
+def _list_first(parser: argparse.ArgumentParser, flags: Sequence[str]) -> None:
+    """Move some flags to a group of their own, at the top of the help."""
+    if not flags:
+        return
+    actions = [parser._option_string_actions[flag] for flag in flags]
+    for group in parser._action_groups:
+        group._group_actions[:] = [action for action in group._group_actions if action not in actions]
+    common = parser.add_argument_group("common flags")
+    common._group_actions += actions
+    parser._optionals.title = "other flags"
+    parser._action_groups.remove(common)
+    parser._action_groups.insert(parser._action_groups.index(parser._optionals), common)
 
 
 def parse(argv: list[str]) -> argparse.Namespace | str:

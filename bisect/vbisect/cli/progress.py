@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_SHOWN = 8  # of the cells that are running
 _LAST_LINES = 20  # of a failure's output, with --verbose
+_WIDEST_SIGNATURE = 80
 _SPINNER = "|/-\\"
 _FRAMES_PER_SECOND = 8
 
@@ -41,7 +43,8 @@ class Log(Listener):
             outcome = observation.outcomes[-1]
         if len(observation.runs) > 1:
             label += f" (run {len(observation.runs)})"
-        self._show(f"{label}: {outcome.kind} {redact(outcome.signature)[:60]}".strip())
+        signature = textwrap.shorten(redact(outcome.signature), _WIDEST_SIGNATURE, placeholder=" ...")
+        self._show(f"{label}: {outcome.kind} {signature}".strip())
         if self._verbose and outcome.failed:
             run = observation.runs[-1]
             output = redact(run.stdout) + redact(run.stderr)

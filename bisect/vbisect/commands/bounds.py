@@ -25,7 +25,7 @@ from vbisect.model.interpreter import Interpreter
 from vbisect.model.request import Request
 from vbisect.model.requirement import in_force, parsed
 from vbisect.pins.allowed_versions import Scope
-from vbisect.pins.edits import Refusal
+from vbisect.pins.edits import Refusal, brief
 from vbisect.pins.floors import AllFloors, Floors, merged_by_name
 from vbisect.suites.wheel_metadata import dependencies_of_wheel
 
@@ -207,7 +207,7 @@ def _with_edit(result: BoundsResult, file: PinFile, session: Session, *, write: 
         return result
     reasons = {}
     for row in highest.values():
-        reasons[f"{row.name}>={Version(row.lowest or '').public}"] = f"avoids {row.signature[:100]}"
+        reasons[f"{row.name}>={Version(row.lowest or '').public}"] = f"avoids {brief(row.signature)}"
     failing = {row.name: row.declared for row in highest.values()}
     scope = Scope(result.pythons)
     edits = pin_in_project(

@@ -1,6 +1,7 @@
 """An edit to a file is judged by its effect: afterwards, no way to install it may get what the pins keep out."""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from vbisect.pins.allowed_versions import AllowedVersions
 from vbisect.redaction import anonymize
 
 _LONGEST_REASON = 100
+_END_OF_PART = re.compile(r"[:;,.] | \(")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def reasons_for(pins: Sequence[str], failures: Sequence[Observation]) -> dict[st
         for clause in clauses_of(pin):
             if failure := _failure_avoided_by(parsed(pin).name, clause, pins, failures):
                 messages.append(failure.message)
-        quoted = "; ".join(map(_shortened, dict.fromkeys(messages)))
+        quoted = "; ".join(map(brief, dict.fromkeys(messages)))
         reasons[pin] = "avoids " + (quoted or "releases that were not seen to work")
     return reasons
 
@@ -94,8 +96,8 @@ def _keeps_out(pin: str, observation: Observation) -> bool:
     return version is not None and not allows(requirement, version)
 
 
-def _shortened(message: str) -> str:
-    """Return the message, cut to fit in a comment."""
-    if len(message) <= _LONGEST_REASON:
-        return message
-    return message[: _LONGEST_REASON - 3] + "..."
+def brief(message: str) -> str:
+    """Return a failure's message without as many of its last parts as it takes to fit in a comment."""
+    ends = [part.start() for part in _END_OF_PART.finditer(message)]
+    fitting = [end for end in [*ends, len(message)] if end <= _LONGEST_REASON]
+    return message[: max(fitting, default=0)] or "a failure"

@@ -8,8 +8,10 @@ from vbisect.model.findings import Findings
 SUFFIXES = {".txt": "table", ".log": "table", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 
 
-def render(findings: Findings, format: str = "table", *, width: int = 80, colour: bool = False) -> str:
-    """Return the findings as "table", "markdown", "json" or "html"."""
+def render(
+    findings: Findings, format: str = "table", *, width: int = 80, colour: bool = False, verbose: bool = False
+) -> str:
+    """Return the findings as "table", "markdown", "json" or "html". Only a table heeds the keywords."""
     if format == "json":
         return msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n"
     if format == "markdown":
@@ -30,4 +32,4 @@ def render(findings: Findings, format: str = "table", *, width: int = 80, colour
         return render_cell(findings, width, colour=colour)
     from vbisect.reports.terminal import render_terminal
 
-    return render_terminal(findings, width, colour=colour)
+    return render_terminal(findings, width, colour=colour, verbose=verbose)

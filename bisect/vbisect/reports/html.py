@@ -1,5 +1,6 @@
 """The report as one page that needs no network."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -9,16 +10,40 @@ from vbisect.model.findings import Findings
 from vbisect.model.outcome import Outcome
 from vbisect.reports.chart import chart_of, figure, ratio
 from vbisect.reports.report_text import ReportText
+from vbisect.reports.statements.statement import Statement
 from vbisect.reports.triage_text import report_text_for
+
+_MOST_BOUNDARIES_FIRST = 2
 
 
 def render_html(findings: Findings) -> str:
     """Return the report as a page with its style, its script and its data inside."""
-    report = report_text_for(findings)
+    report = report_text_for(findings, verbose=True)
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
     templates = jinja2.Environment(loader=loader, autoescape=True, keep_trailing_newline=True, trim_blocks=True)
     data = msgspec.to_builtins(_map_data(report))
-    return templates.get_template("page.html").render(report=report, chart=chart_of(report.findings), data=data)
+    headline, rest = _split_answer(list(report.answer(describing=True)))
+    is_warned = any(report_text_for(findings).caveats())
+    return templates.get_template("page.html").render(
+        report=report, headline=headline, rest=rest, is_warned=is_warned, chart=chart_of(report.findings), data=data
+    )
+
+
+def _split_answer(answer: Sequence[Statement]) -> tuple[list[Statement], list[Statement]]:
+    """Return what comes before the grid, and what after: other pins, lesser boundaries and further commands."""
+    headline: list[Statement] = []
+    rest: list[Statement] = []
+    part = headline
+    boundaries = 0
+    for statement in answer:
+        is_boundary = statement.label in ("Breaks", "Recovers", "Changes")
+        boundaries += is_boundary
+        if statement.label in ("  or", "Next") or (is_boundary and boundaries > _MOST_BOUNDARIES_FIRST):
+            part = rest
+        elif statement.label:
+            part = headline
+        part.append(statement)
+    return headline, rest
 
 
 def _map_data(report: ReportText) -> dict[str, object]:

@@ -36,7 +36,8 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
     findings = report.findings
     yield "<!-- vbisect report -->"
     yield f"### {escaped(report.title)}"
-    yield bullets(statement for statement in report.answer(describing=True) if statement.label != "Next")
+    answer = [statement for statement in report.answer(describing=True) if statement.label != "Next"]
+    yield bullets(statement for statement in answer if statement.text)
     if report.file_diff:
         yield fenced(report.file_diff, "diff")
     for heading, output in report.outputs():
@@ -47,14 +48,17 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
         yield _chart_table(chart)
     if rows := report.comparison():
         yield table(rows)
-    if findings.cells:
+    if report.shows_grid:
         yield from _grid_sections(report)
+    yield bullets(report.failures(answer))
 
-    notes = [bullets(report.failures()), bullets([*report.scope(), *report.caveats()])]
-    if findings.triage and findings.culprits:  # the failure is told above, and a comment should be short
-        yield collapsed("Failures and notes", notes)
-    else:
-        yield from notes
+    remarks = [*report.scope(), *report.caveats()]
+    yield bullets(remarks)
+    for excerpt in (statement.excerpt for statement in answer):
+        if excerpt:
+            yield collapsed(excerpt.heading, [fenced(excerpt.text, excerpt.language)])
+    if minor := [each for each in report_text_for(findings, verbose=True).caveats() if each not in remarks]:
+        yield collapsed("Notes", [bullets(minor)])
     yield " · ".join(f"[{escaped(label)}](<{url}>)" for label, url in report.links())
 
 
@@ -119,6 +123,8 @@ def _optional_sections(report: ReportText) -> Iterator[str]:
         yield collapsed("Tests", [fenced(tests, "text")])
     for cell in report.detailed_cells():
         summary = f"{report.word(cell.behaviour)}: {combination(cell.versions)}"
+        if side := cell.versions.get("side"):
+            summary = f"The {side} side"
         yield collapsed(summary, _cell_blocks(cell, with_output=cell.failed or len(findings.cells) == 1))
 
 

@@ -72,7 +72,8 @@ def _with_inline_code(text: str, code: Sequence[str]) -> str:
         return escaped(text)
     for piece in code:  # it gets backticks that fit it
         text = text.replace(f"`{piece}`", piece)
-    alternatives = "|".join(map(re.escape, code))
+    longest_first = sorted(filter(None, code), key=len, reverse=True)
+    alternatives = "|".join(map(_pattern_of, longest_first))
     body = ""
     for piece in re.split(f"({alternatives})", text):
         if piece and piece in code:
@@ -80,6 +81,13 @@ def _with_inline_code(text: str, code: Sequence[str]) -> str:
         else:
             body += escaped(piece)
     return body
+
+
+def _pattern_of(piece: str) -> str:
+    """Return a pattern that finds a piece of code. A bare name is only found as a whole word."""
+    if piece.isidentifier():
+        return rf"\b{piece}\b"
+    return re.escape(piece)
 
 
 def _most_ticks_in_a_row(text: str) -> int:

@@ -1,9 +1,9 @@
 """The parts of a report, in plain text. Each format only decides how they look."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from vbisect.model.findings import CellResult
+from vbisect.model.findings import CellResult, Findings
 from vbisect.reports.notation import Notation
 from vbisect.reports.statements import advice, boundaries, bounds, caveats, culprits, failures, upgrades, verification
 from vbisect.reports.statements.statement import Statement
@@ -15,6 +15,19 @@ _SAFE_URL = re.compile(r"https?://[^\s<>\"\\]+")
 
 class ReportText(Notation):
     """Words each part of the report on some findings. The template `page/page.html` calls these members by name."""
+
+    def __init__(self, findings: Findings, *, verbose: bool = False) -> None:
+        super().__init__(findings)
+        self.verbose = verbose
+
+    @property
+    def shows_grid(self) -> bool:
+        """Return whether the table of cells says anything that the answer does not."""
+        findings = self.findings
+        if not findings.cells or "side" in findings.axes:
+            return False
+        is_told = findings.job == "blame" and findings.culprits and not boundaries.untold_boundaries(findings)
+        return self.verbose or not is_told
 
     @property
     def title(self) -> str:
@@ -71,25 +84,30 @@ class ReportText(Notation):
         yield from boundaries.overall_result(self)
         yield from boundaries.boundary_statements(self, describing=describing)
         yield from boundaries.gradual_regression(findings)
-        yield from culprits.culprit_statements(self, describing=describing)
+        yield from culprits.culprit_statements(self)
         yield from bounds.bound_statements(findings)
         if findings.job == "upgrade":
             yield from upgrades.upgrade_statements(findings)
         else:
             yield from advice.diagnoses(findings)
-            yield from advice.remedies(findings)
+            yield from advice.remedies(findings, verbose=self.verbose)
             yield from advice.file_review(findings)
         if findings.verification:
             yield from verification.verdict_statements(findings.verification)
         yield from caveats.why_unfinished(findings)
 
-    def failures(self) -> Iterator[Statement]:
-        """Yield what each lettered failure is."""
-        return failures.failure_statements(self)
+    def failures(self, answer: Iterable[Statement] = ()) -> Iterator[Statement]:
+        """Yield what each lettered failure is, but for those that the `answer` has told in full."""
+        told: set[str] = set()
+        for statement in answer:
+            has_letter = statement.text.partition(": ")[0] in self.letters.values()
+            if has_letter or statement.label == "Seen" or not self.shows_grid:
+                told.update(statement.code)
+        return failures.failure_statements(self, told)
 
     def caveats(self) -> Iterator[Statement]:
         """Yield the notes, the warnings, and why some cells could not run."""
-        return caveats.notes_and_warnings(self.findings)
+        return caveats.notes_and_warnings(self.findings, verbose=self.verbose)
 
     def scope(self) -> Iterator[Statement]:
         """Yield the statements on what the answer covers."""

@@ -2,7 +2,6 @@
 
 import io
 import re
-import textwrap
 from collections.abc import Iterable, Iterator
 
 from rich.console import Console
@@ -13,8 +12,9 @@ from vbisect.reports.chart import Chart, chart_of
 from vbisect.reports.notation import printable
 from vbisect.reports.report_text import ReportText
 from vbisect.reports.statements.statement import Statement
+from vbisect.reports.terminal_excerpts import excerpt_lines
 from vbisect.reports.terminal_grid import grid_lines
-from vbisect.reports.terminal_text import GAP, aligned, plain, widest
+from vbisect.reports.terminal_text import GAP, aligned, diff_lines, plain, widest, wrapped
 from vbisect.reports.triage_text import report_text_for
 
 _LABEL_STYLES = {
@@ -27,20 +27,20 @@ _LABEL_STYLES = {
     "No answer": "bold yellow",
     "Stopped": "bold yellow",
     "Warning": "yellow",
+    "Why": "bold magenta",
     "Build": "bold cyan",
     "Pin": "bold cyan",
     "Verdict": "bold cyan",
 }
-_DIFF_STYLES = {"+": "green", "-": "red"}
 _LABEL_WIDTH = 10
 # A shell's word, with the flag before it if it is a flag's value: `--with 'a b'`.
 _ARGUMENT = re.compile(r"""(?:--?[a-z]+ (?!-))?(?:'[^']*'|"[^"]*"|\S)+""")
 
 
-def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False) -> str:
+def render_terminal(findings: Findings, width: int = 80, *, colour: bool = False, verbose: bool = False) -> str:
     """Return the report as text for a terminal of this width."""
     lines: list[Text] = []
-    for section in _sections(report_text_for(findings), width):
+    for section in _sections(report_text_for(findings, verbose=verbose), width):
         if lines and section:
             lines.append(Text())
         lines += section
@@ -60,7 +60,9 @@ def paint(lines: Iterable[Text], *, colour: bool) -> str:
     return file.getvalue()
 
 
-def statement_lines(statements: Iterable[Statement], width: int, label_width: int = _LABEL_WIDTH) -> list[Text]:
+def statement_lines(
+    statements: Iterable[Statement], width: int, label_width: int = _LABEL_WIDTH, *, verbose: bool = False
+) -> list[Text]:
     """Return the statements as lines, with the labels in a column on the left and the texts wrapped beside them."""
     statements = list(statements)
     label_lengths = [len(statement.label) for statement in statements]
@@ -70,7 +72,10 @@ def statement_lines(statements: Iterable[Statement], width: int, label_width: in
     for statement in statements:
         label = statement.label
         style = _LABEL_STYLES.get(label, "bold")
-        for text in _wrap(statement, text_width):
+        texts = [plain(text) for text in _wrap(statement, text_width)]
+        if statement.excerpt:
+            texts += excerpt_lines(statement.excerpt, text_width, is_whole=verbose)
+        for text in texts:
             lines.append(Text.assemble(plain(label.ljust(margin), style), text))
             label = ""  # only the first line has it
     return lines
@@ -81,26 +86,31 @@ def _sections(report: ReportText, width: int) -> Iterator[list[Text]]:
     findings = report.findings
     yield _heading(report, width)
     yield statement_lines(report.caveats(), width)
-    if findings.cells:
+    answer = list(report.answer())
+    if report.shows_grid:
         yield grid_lines(report, width)
     if chart := chart_of(findings):
         yield _chart_lines(chart, width)
     if rows := report.comparison():
         yield _table_lines(rows)
-    yield statement_lines(report.failures(), width, label_width=2)
+    yield statement_lines(report.failures(answer), width, label_width=2)
     for heading, output in report.outputs():
         yield [plain(heading, "bold"), *(plain(f"  {line}") for line in output.splitlines())]
     for heading, diff in report.diffs():
-        yield [plain(heading, "bold"), *_diff_lines(diff)]
-    yield statement_lines([*report.scope(), *report.answer(), *report.files()], width)
-    yield _diff_lines(report.file_diff)
+        yield [plain(heading, "bold"), *diff_lines(diff)]
+    yield diff_lines(report.file_diff)
+    if findings.culprits:  # the answer is the last thing on the screen
+        yield statement_lines([*report.files(), *report.scope()], width)
+        yield statement_lines(answer, width, verbose=report.verbose)
+    else:
+        yield statement_lines([*report.scope(), *answer, *report.files()], width, verbose=report.verbose)
 
 
 def _heading(report: ReportText, width: int) -> list[Text]:
     """Return the title and the setting, on one line if they fit."""
     title = plain(report.title, "bold")
     setting = report.setting
-    if report.findings.cells:
+    if report.shows_grid:
         setting += f"   {report.effort}"
     one_line = Text.assemble(title, "   ", plain(setting))
     if len(one_line) <= width:
@@ -114,11 +124,6 @@ def _table_lines(rows: list[list[str]]) -> list[Text]:
     for row in rows[1:]:
         table.append([plain(text) for text in row])
     return aligned(table)
-
-
-def _diff_lines(diff: str) -> list[Text]:
-    """Return the lines of a diff, with additions in green and removals in red."""
-    return [plain(line, _DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines()]
 
 
 def _chart_lines(chart: Chart, width: int) -> list[Text]:
@@ -147,7 +152,7 @@ def _wrap(statement: Statement, width: int) -> list[str]:
         return [text]
     if statement.label == "Next":
         return _wrap_command(text, width)
-    return textwrap.wrap(text, width, break_on_hyphens=False)
+    return wrapped(text, width, keeping=statement.code)
 
 
 def _wrap_command(command: str, width: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from vbisect.reports.statements.boundaries import boundary_statement, gradual_re
 from vbisect.reports.statements.caveats import why_unfinished
 from vbisect.reports.statements.culprits import culprit_statement
 from vbisect.reports.statements.phrases import describe_change
+from vbisect.reports.statements.reasons import reason_statements
 from vbisect.reports.statements.statement import Statement
 
 _OTHER = Outcome("fail", "other")  # stands for every failure but the reported one
@@ -23,17 +24,17 @@ _MOST_OTHERS = 3
 _RUN_COMMAND = "vbisect run matrix.toml repro.py"
 
 
-def report_text_for(findings: Findings) -> ReportText:
+def report_text_for(findings: Findings, *, verbose: bool = False) -> ReportText:
     """Return what words these findings: a triage has wording of its own."""
     if findings.triage:
-        return TriageText(findings, findings.triage)
-    return ReportText(findings)
+        return TriageText(findings, findings.triage, verbose=verbose)
+    return ReportText(findings, verbose=verbose)
 
 
 class TriageText(ReportText):
     """Words the report of `vbisect triage`. In its `findings`, all failures but the reported one are one."""
 
-    def __init__(self, findings: Findings, triage: Triage) -> None:
+    def __init__(self, findings: Findings, triage: Triage, *, verbose: bool) -> None:
         cells = []
         other_messages = []
         for cell in findings.cells:
@@ -46,7 +47,7 @@ class TriageText(ReportText):
         invocation = ""
         if triage.matrix:
             invocation = _RUN_COMMAND
-        super().__init__(replace(findings, cells=tuple(cells), invocation=invocation))
+        super().__init__(replace(findings, cells=tuple(cells), invocation=invocation), verbose=verbose)
         self.triage = triage
         self._other_messages = list(dict.fromkeys(other_messages))
         # The other failures get no letter, and leave no gap in the letters.
@@ -78,12 +79,13 @@ class TriageText(ReportText):
             yield self._sighting()
             for culprit in findings.culprits:
                 yield self._release(culprit)
+                yield from reason_statements(culprit, is_fix=culprit.change == "recovers")
             for boundary in self._other_boundaries()[:_MOST_OTHERS]:
                 yield boundary_statement(self, boundary)
             yield from gradual_regression(findings)
             if self.triage.newest:
                 yield self._newest(self.triage.newest)
-            yield from remedies(findings)
+            yield from remedies(findings, verbose=self.verbose)
         if findings.interrupted or findings.inconclusive or findings.cells:
             yield from why_unfinished(findings)
         if self.triage.reply:
@@ -98,16 +100,16 @@ class TriageText(ReportText):
             outputs.append((heading, attempt.output or "(it printed nothing)"))
         return outputs
 
-    def failures(self) -> Iterator[Statement]:
+    def failures(self, answer: Iterable[Statement] = ()) -> Iterator[Statement]:
         """Yield what the reported failure is, and then the others in one statement."""
-        yield from super().failures()
+        yield from super().failures(answer)
         if not self._other_messages:
             return
-        messages = tuple(message[:100] for message in self._other_messages[:_MOST_OTHERS])
-        text = f"not what is reported: {'; '.join(messages)}"
-        if len(self._other_messages) > _MOST_OTHERS:
-            text += f"; and {len(self._other_messages) - _MOST_OTHERS} more"
-        yield Statement("other", text, messages)
+        first, *rest = self._other_messages
+        text = f"not what is reported: {first}"
+        if rest:
+            text += f"; and {counted(len(rest), 'other failure')}"
+        yield Statement("other", text, (first,))
 
     def caveats(self) -> Iterator[Statement]:
         """Yield how the repro differs from the report's, and then the usual caveats."""
@@ -141,6 +143,8 @@ class TriageText(ReportText):
         text = f"with {combination(triage.seen_with)}: {triage.seen}"
         if findings.cells and (cell := self.cell(triage.seen_with)).ratio is not None:
             text += f", {figure(cell, findings.compare)}; {ratio(cell)} that of {combination(findings.reference)}"
+        if findings.cells and (letter := self.letters.get(self.cell(triage.seen_with).behaviour)):
+            text += f"  ({letter} in the table)"
         return Statement("Seen", text, (triage.seen,))
 
     def _release(self, culprit: Culprit) -> Statement:
@@ -180,5 +184,4 @@ class TriageText(ReportText):
         verdict = "cannot be judged, since it fails in another way"
         if newest.outcome in HOLES:
             verdict = "could not be tried"
-        signature = newest.signature[:200]
-        return Statement("Newest", f"{names} {verdict}: {signature}", (signature,))
+        return Statement("Newest", f"{names} {verdict}: {newest.signature}", (newest.signature,))

@@ -69,7 +69,7 @@ def _main_culprits(culprits: Sequence[Culprit], axes: Sequence[str]) -> Sequence
     in_step = [f"{culprit.name} {culprit.after}" for culprit in culprits if culprit.name not in axes and culprit.after]
     summary = ""
     if in_step:
-        summary = f"together with {', '.join(in_step)}"
+        summary = f"and {' and '.join(in_step)} came with it"
     return [replace(culprit, summary=summary) for culprit in on_axes]
 
 

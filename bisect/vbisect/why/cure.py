@@ -67,6 +67,8 @@ class CureSearch:
                 differences = []
                 if is_smaller and self._could_be_the_cause(brought, cure.differences) and self._cures(brought):
                     differences = brought
+            if cure:
+                cure = Cure([*self._named_among_needs(cure.differences), *cure.differences])
             if cure and len(cure.differences) == 1:
                 cure = Cure(cure.differences, self._needed_hunks(cure.differences[0]))
         if cure is None or len(cure.differences) > _MOST_LISTED:
@@ -105,6 +107,14 @@ class CureSearch:
         """Return whether what some differences need is worth a trial alone. It is not if the error names those."""
         named = named_by_error(self.alignment.differences, self.failure.message)
         return bool(brought) and not set(listed) <= set(named)
+
+    def _named_among_needs(self, listed: Sequence[Difference]) -> list[Difference]:
+        """Return what the error says is missing, if that only came back since the listed differences need it."""
+        brought = self.needs.closure(listed).difference(listed)
+        named = named_by_error(self.alignment.differences, self.failure.message)
+        if len(named) != 1 or named[0].is_in_bad:
+            return []
+        return [each for each in named if each in brought]
 
     def _needed_hunks(self, difference: Difference) -> list[Hunk]:
         """Return the fewest hunks of a function that cure it, or none if they cannot be told apart."""

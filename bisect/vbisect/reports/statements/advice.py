@@ -23,8 +23,8 @@ def diagnoses(findings: Findings) -> Iterator[Statement]:
             yield Statement("Try", diagnosis.remedy, code)
 
 
-def remedies(findings: Findings) -> Iterator[Statement]:
-    """Yield the pins, the build constraints and the commands to run next."""
+def remedies(findings: Findings, *, verbose: bool) -> Iterator[Statement]:
+    """Yield the pins, the build constraints and the commands to run next. Only `verbose` goes on to the commits."""
     if findings.advice:
         yield from _pins(findings)
     elif not findings.sides:
@@ -32,7 +32,8 @@ def remedies(findings: Findings) -> Iterator[Statement]:
     if findings.build_constraints:
         yield from _build_constraints(findings.build_constraints)
     for command in findings.next_steps:
-        yield Statement("Next", command, (command,))
+        if verbose or " --repo " not in command:
+            yield Statement("Next", command, (command,))
 
 
 def file_review(findings: Findings) -> Iterator[Statement]:
@@ -45,7 +46,7 @@ def file_review(findings: Findings) -> Iterator[Statement]:
         elif review.failing:
             text = f"{review.path} allows {combination(review.failing)}, which fails"
             if review.diff:
-                text += "; --write makes this change"
+                text += "; --write makes the change shown"
             yield Statement("File", text)
         elif not findings.inconclusive:
             yield Statement("File", f"{review.path} allows nothing that is known to fail")
@@ -80,8 +81,8 @@ def _how_tested(trials: Sequence[Trial], *, on_bad_side: bool) -> str:
     if not on_bad_side:
         return f"passes today with {versions}"
     if trials[0].passed:
-        return f"tested on the bad side: {trials[0].passed:,} tests pass with {versions}"
-    return f"tested on the bad side: it passes with {versions}"
+        return f"tested: {trials[0].passed:,} tests pass with {versions}"
+    return f"tested: it passes with {versions}"
 
 
 def _trials_without_pins(trials: Sequence[Trial]) -> Iterator[Statement]:

@@ -1,12 +1,13 @@
 """Statements on where in the grid the behaviour changes, or that it does not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from vbisect.model.findings import Boundary, Findings
+from vbisect.model.findings import Boundary, Culprit, Findings
 from vbisect.model.outcome import HOLES, Outcome
 from vbisect.reports.chart import figure, ratio
 from vbisect.reports.notation import Notation, short
 from vbisect.reports.statements.phrases import describe_change, describe_tests, describe_versions
+from vbisect.reports.statements.reasons import reason_statements
 from vbisect.reports.statements.statement import Statement, at_most
 
 _MOST_BOUNDARIES = 10
@@ -17,6 +18,8 @@ _BY_IMPORTANCE = ("breaks", "recovers", "changes")
 def overall_result(notation: Notation) -> Iterator[Statement]:
     """Yield a statement if every cell that ran passes, or if none does."""
     findings = notation.findings
+    if "side" in findings.axes and findings.inconclusive:  # the reason says how the two sides did
+        return
     outcomes = {cell.outcome for cell in notation.observed if cell.runs} - HOLES
     if outcomes == {"pass"} and not findings.inconclusive:
         passing = [cell for cell in findings.cells if cell.outcome == "pass"]
@@ -38,18 +41,21 @@ def boundary_statements(notation: Notation, *, describing: bool) -> Iterator[Sta
 
     With `describing`, each failure's message follows the first boundary that has it.
     """
-    boundaries = _untold_boundaries(notation.findings)
+    boundaries = untold_boundaries(notation.findings)
     statements = at_most(_MOST_BOUNDARIES, [boundary_statement(notation, boundary) for boundary in boundaries])
     described: set[Outcome] = set()
+    explained = {(culprit.name, culprit.after) for culprit in notation.findings.culprits}
     for boundary, statement in zip(boundaries[:_MOST_BOUNDARIES], statements):
         yield statement
-        if not describing:
-            continue
         for cell in notation.sides(boundary):
-            if cell.failed and cell.behaviour not in described:
+            if describing and cell.failed and cell.behaviour not in described:
                 described.add(cell.behaviour)
                 message = cell.message or cell.signature
                 yield Statement("", f"{notation.letters[cell.behaviour]}: {message}", (message,))
+        for culprit in boundary.culprits:
+            if (culprit.name, culprit.after) not in explained:
+                explained.add((culprit.name, culprit.after))
+                yield from reason_statements(culprit, is_fix=boundary.change == "recovers")
     yield from statements[_MOST_BOUNDARIES:]
 
 
@@ -85,14 +91,17 @@ def output_diffs(notation: Notation) -> list[tuple[str, str]]:
     return list(diffs.values())[:_MOST_DIFFS]
 
 
-def _untold_boundaries(findings: Findings) -> list[Boundary]:
+def untold_boundaries(findings: Findings) -> list[Boundary]:
     """Return the boundaries that the culprits do not already tell: on one axis in its order, else by importance."""
     if findings.culprits and not any(culprit.name in findings.axes for culprit in findings.culprits):
         return []
     told = {(culprit.name, culprit.before, culprit.after) for culprit in findings.culprits}
+    recoveries = {(culprit.name, culprit.recovers) for culprit in findings.culprits}
     boundaries = []
     for boundary in findings.boundaries:
         axis = boundary.axis
+        if (axis, boundary.after[axis]) in recoveries and not boundary.holes:
+            continue
         if (axis, boundary.before[axis], boundary.after[axis]) not in told:
             boundaries.append(boundary)
     if len({boundary.axis for boundary in boundaries}) > 1:
@@ -115,12 +124,21 @@ def _cause(notation: Notation, boundary: Boundary) -> str:
         if len(moved_axes) > 1:
             return f"{move}{context} ({outcomes}); not isolated: either may be the cause"
     if any(culprit.name in moved_axes for culprit in boundary.culprits):
-        together = "".join(f" together with {describe_change(culprit)}" for culprit in other_culprits)
-        return f"{move}{together}{context} ({outcomes})"
+        return f"{move}{context} ({outcomes}){_other_parts(other_culprits)}"
     changes = " and ".join(map(describe_change, other_culprits))
     if any(culprit.comes_with for culprit in other_culprits):
         return f"{changes} ({outcomes}), which comes with {move}{context}"
     return f"{changes} ({outcomes}); it shows at {move}{context}, but {boundary.axis} is not to blame"
+
+
+def _other_parts(culprits: Sequence[Culprit]) -> str:
+    """Return a clause on the changes that a cause takes beside that of an axis, or nothing."""
+    changes = " and ".join(map(describe_change, culprits))
+    if len(culprits) > 1:
+        return f"; {changes} are part of the cause"
+    if culprits:
+        return f"; {changes} is part of the cause"
+    return ""
 
 
 def _moved_axes(boundary: Boundary) -> list[str]:

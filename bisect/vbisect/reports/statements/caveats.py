@@ -1,6 +1,7 @@
 """Statements on the limits of an answer: its warnings, what it covers, and why it is not whole."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 from vbisect.model.findings import Findings
 from vbisect.model.outcome import HOLES
@@ -11,16 +12,29 @@ from vbisect.reports.statements.statement import Statement, at_most
 _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _EXPLAINED_HOLES = HOLES - {"excluded"}
+# Remarks on how packages were resolved. They may explain why there is no answer, but call for nothing once there is.
+_MINOR = re.compile(r"the resolver fell back |left out as yanked|\S+ \S+ is dated |\d+ packages differ between ")
 
 
-def notes_and_warnings(findings: Findings) -> Iterator[Statement]:
-    """Yield the notes, the warnings, and why some cells could not run."""
+def notes_and_warnings(findings: Findings, *, verbose: bool) -> Iterator[Statement]:
+    """Yield the notes, the warnings, and why some cells could not run.
+
+    Unless `verbose`, an answer comes without those that the user can do nothing about.
+    """
+    has_answer = bool(findings.boundaries or findings.culprits or findings.upgrades) and not findings.inconclusive
+    shows_all = verbose or not has_answer
     for note in findings.notes:
-        yield Statement("Note", note)
-    if reused := findings.stats.reused:
+        if shows_all or not _MINOR.match(note):
+            yield Statement("Note", note)
+    if shows_all and (reused := findings.stats.reused):
         yield Statement("Reused", f"{counted(reused, 'stored run')}, to guide the search; --rerun ignores them")
-    yield from at_most(_MOST_WARNINGS, [Statement("Warning", text) for text in findings.warnings])
-    yield from _reasons_for_holes(findings)
+    warnings = [Statement("Warning", text) for text in findings.warnings if shows_all or not _MINOR.match(text)]
+    if verbose:
+        yield from warnings
+    else:
+        yield from at_most(_MOST_WARNINGS, warnings)
+    if shows_all or any(boundary.holes for boundary in findings.boundaries):
+        yield from _reasons_for_holes(findings)
 
 
 def scope(notation: Notation) -> Iterator[Statement]:
@@ -28,7 +42,7 @@ def scope(notation: Notation) -> Iterator[Statement]:
     findings = notation.findings
     if findings.using:
         yield Statement("Using", findings.using)
-    if findings.sides:
+    if findings.sides and not _is_told(findings.sides, findings.using):
         yield Statement("Sides", "; ".join(f"{label}: {name}" for label, name in findings.sides.items()))
     if findings.already_failing:
         yield Statement("Set aside", f"{describe_tests(findings.already_failing)}, failing without any change")
@@ -39,6 +53,11 @@ def scope(notation: Notation) -> Iterator[Statement]:
         axes = [f"{axis} {notation.versions(axis, findings.axes[axis])}" for axis in findings.indifferent]
         yield Statement("No effect", "; ".join(axes) + ": no difference in the cells that ran")
     yield from reference(findings)
+
+
+def _is_told(sides: Mapping[str, str], using: str) -> bool:
+    """Return whether the sentence on what was used names the good side, and the bad one goes without saying."""
+    return sides["good"] in using and sides["bad"] in ("today", "the work tree")
 
 
 def reference(findings: Findings) -> Iterator[Statement]:

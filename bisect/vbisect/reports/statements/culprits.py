@@ -1,31 +1,45 @@
 """Statements on the releases and commits that are to blame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vbisect.model.findings import Culprit, Findings
 from vbisect.reports.notation import Notation, counted
 from vbisect.reports.statements.phrases import describe_change, describe_tests, describe_versions
+from vbisect.reports.statements.reasons import reason_statements
 from vbisect.reports.statements.statement import Statement
 
 
-def culprit_statements(notation: Notation, *, describing: bool) -> Iterator[Statement]:
-    """Yield a statement for each culprit, followed by its failure if it has one of its own.
-
-    With `describing`, a failure that is the report's only one follows the last culprit.
-    """
+def culprit_statements(notation: Notation) -> Iterator[Statement]:
+    """Yield a statement for each culprit, followed by what it broke and by the code that changed."""
     findings = notation.findings
-    only_failure = ""
-    if describing and len(notation.failure_examples) == 1:
-        (cell,) = notation.failure_examples
-        only_failure = cell.message or cell.signature
     for culprit in findings.culprits:
         yield culprit_statement(findings, culprit)
-        if culprit.change:  # a commit's statement has the failure in it
-            continue
-        if culprit.signature:
-            yield Statement("", culprit.signature, (culprit.signature,))
-        elif only_failure and culprit is findings.culprits[-1]:
-            yield Statement("", only_failure, (only_failure,))
+        # A commit's statement has the failure in it.
+        if not culprit.change and (failure := _failure_of(notation, culprit)):
+            yield Statement("", _without_name_of_test(failure, culprit.tests), (failure, failure.partition(": ")[2]))
+        yield from reason_statements(culprit, is_fix=culprit.change == "recovers")
+
+
+def _failure_of(notation: Notation, culprit: Culprit) -> str:
+    """Return the failure that a culprit brings. Of culprits that bring one together, only the last has it."""
+    findings = notation.findings
+    if culprit.signature or culprit is not findings.culprits[-1]:
+        return culprit.signature
+    examples = notation.failure_examples
+    for boundary in findings.boundaries:
+        if boundary.after.get(culprit.name) == culprit.after:
+            examples = [cell for cell in notation.sides(boundary) if cell.failed][-1:]
+    if len(examples) != 1:
+        return ""
+    return examples[0].message or examples[0].signature
+
+
+def _without_name_of_test(failure: str, tests: Sequence[str]) -> str:
+    """Return a failure without the test's name at its start, if there is one test, which has just been named."""
+    name, separator, rest = failure.partition(": ")
+    if separator and len(tests) == 1 and tests[0].endswith((f"::{name}", f".{name}", f"/{name}")):
+        return rest
+    return failure
 
 
 def culprit_statement(findings: Findings, culprit: Culprit, *, tells_newest: bool = True) -> Statement:

@@ -1,7 +1,7 @@
 """Statements on what each lettered failure is."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from vbisect.model.findings import CellResult
 from vbisect.reports.notation import Notation, combination
@@ -11,8 +11,11 @@ from vbisect.reports.statements.statement import Statement
 _INTERPRETER_FRAME = re.compile(r" in (lib)?python[\d.]*m?(\.so.*)?$")
 
 
-def failure_statements(notation: Notation) -> Iterator[Statement]:
-    """Yield each failure's message under its letter, followed by where it happened and whether it is flaky."""
+def failure_statements(notation: Notation, told: Collection[str] = ()) -> Iterator[Statement]:
+    """Yield each failure's message under its letter, followed by where it happened and whether it is flaky.
+
+    A failure whose message is among those `told` is left out, unless there is more to say of it.
+    """
     all_messages = [cell.message or cell.signature for cell in notation.failure_examples]
     for outcome, letter in notation.letters.items():
         cells = [cell for cell in notation.evidence if cell.behaviour == outcome]
@@ -22,11 +25,22 @@ def failure_statements(notation: Notation) -> Iterator[Statement]:
         text = message
         if outcome.signature in notation.findings.unmatched:
             text += "  (not the failure to match)"
-        yield Statement(letter, text, (message,))
+        details = [*_native_frame(cells), *_flakiness(cells)]
         if outcome.kind == "timeout":
-            yield from _where_it_hangs(cells)
-        yield from _native_frame(cells)
-        yield from _flakiness(cells)
+            details = [*_where_it_hangs(cells), *details]
+        if details or message not in told:
+            yield Statement(_label(letter, cells), text, (message,))
+            yield from details
+
+
+def _label(letter: str, cells: Sequence[CellResult]) -> str:
+    """Return a failure's letter or, where there are only a good side and a bad one, the sides that have it."""
+    sides = [cell.versions["side"] for cell in cells if "side" in cell.versions]
+    if len(sides) == 1:
+        return f"{sides[0].capitalize()} side"
+    if sides:
+        return "Both sides"
+    return letter
 
 
 def _where_it_hangs(cells: Sequence[CellResult]) -> Iterator[Statement]:

@@ -21,7 +21,7 @@ def upgrade_statements(findings: Findings) -> Iterator[Statement]:
         if review.written:
             yield Statement("File", f"{review.path} is updated")
         else:
-            yield Statement("File", f"--write makes this change to {review.path}")
+            yield Statement("File", f"--write makes the change shown to {review.path}")
 
 
 def upgrades_table(rows: Sequence[Upgrade]) -> list[list[str]]:

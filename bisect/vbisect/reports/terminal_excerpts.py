@@ -1,0 +1,49 @@
+"""The few lines of a diff or of release notes that a terminal shows below a statement."""
+
+import textwrap
+
+from rich.text import Text
+
+from vbisect.reports.notation import counted, printable
+from vbisect.reports.statements.statement import Excerpt
+from vbisect.reports.terminal_text import diff_lines, plain, wrapped
+
+_MOST_DIFF_LINES = 6
+_MOST_TEXT_LINES = 4
+
+
+def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]:
+    """Return the lines of an excerpt. Unless it `is_whole`, they are the start of a diff, or short notes, or none."""
+    if excerpt.language == "diff":
+        lines = _dedented(excerpt.text.splitlines())
+        if is_whole:
+            return diff_lines("\n".join(lines))
+        if not excerpt.is_telling:
+            return []
+        return _start_of_diff([line for line in lines if line.startswith(("+", "-"))])
+    if is_whole:
+        return [plain(line) for line in excerpt.text.splitlines()]
+    lines = wrapped(" ".join(printable(excerpt.text).split()).lstrip("-*+ "), width)
+    if len(lines) > _MOST_TEXT_LINES:
+        return []
+    return [plain(line) for line in lines]
+
+
+def _start_of_diff(changed: list[str]) -> list[Text]:
+    """Return the first changed lines, and a line that counts the rest."""
+    lines = diff_lines("\n".join(_dedented(changed[:_MOST_DIFF_LINES])))
+    if rest := changed[_MOST_DIFF_LINES:]:
+        lines.append(plain(f"  and {counted(len(rest), 'more line')}; `vbisect report --last -v` has all", "dim"))
+    return lines
+
+
+def _dedented(lines: list[str]) -> list[str]:
+    """Return the lines of a diff without the indentation that all share. A line of dots stands for a gap."""
+    code = textwrap.dedent("".join(f"{line[1:]}\n" for line in lines if line != "...")).split("\n")
+    rest = iter(code)
+    dedented = []
+    for line in lines:
+        if line != "...":
+            line = f"{line[:1]} {next(rest)}"
+        dedented.append(line)
+    return dedented
