@@ -20,7 +20,7 @@ def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]
             return diff_lines("\n".join(lines))
         if not excerpt.is_telling:
             return []
-        return _start_of_diff([line for line in lines if line.startswith(("+", "-"))])
+        return _start_of_diff([line for line in lines if line.startswith(("+", "-")) and line[1:].strip()])
     if is_whole:
         return [plain(line) for line in excerpt.text.splitlines()]
     lines = wrapped(" ".join(printable(excerpt.text).split()).lstrip("-*+ "), width)
@@ -30,10 +30,15 @@ def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]
 
 
 def _start_of_diff(changed: list[str]) -> list[Text]:
-    """Return the first changed lines, and a line that counts the rest."""
-    lines = diff_lines("\n".join(_dedented(changed[:_MOST_DIFF_LINES])))
-    if rest := changed[_MOST_DIFF_LINES:]:
-        lines.append(plain(f"  and {counted(len(rest), 'more line')}; `vbisect report --last -v` has all", "dim"))
+    """Return the first removed and the first added lines, and a line that counts the rest."""
+    removed = [number for number, line in enumerate(changed) if line.startswith("-")]
+    added = [number for number, line in enumerate(changed) if line.startswith("+")]
+    removed = removed[: max(_MOST_DIFF_LINES // 2, _MOST_DIFF_LINES - len(added))]
+    added = added[: _MOST_DIFF_LINES - len(removed)]
+    shown = [changed[number] for number in sorted(removed + added)]
+    lines = diff_lines("\n".join(_dedented(shown)))
+    if rest := len(changed) - len(shown):
+        lines.append(plain(f"  and {counted(rest, 'more line')}, which -v shows", "dim"))
     return lines
 
 
