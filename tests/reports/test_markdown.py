@@ -28,8 +28,8 @@ def test_users_text_stays_text():
 
     assert "<img" not in page and "<strong>bold" not in page and 'href="b"' not in page
     assert page.count("</details>") == page.count("<details>")
-    # It shows in the answer, the failure and the output.
-    assert page.count("&lt;/details&gt;&lt;img src=x&gt; `` ``` | **bold** [a](b) @someone #1") == 3
+    # It shows in the answer and in the output.
+    assert page.count("&lt;/details&gt;&lt;img src=x&gt; `` ``` | **bold** [a](b) @someone #1") == 2
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[S
     for name, claims in _claims_by_package(report, releases_by_name).items():
         mention = report.packages[name]
         suspect = _suspect_from(name, releases_by_name[name], claims, mention, notes)
-        if suspect.reported or mention.is_used or not mention.claims:
+        if suspect.reported or mention.is_used or mention.is_in_title or not mention.claims:
             suspects.append(suspect)
     return sorted(suspects, key=lambda suspect: (not suspect.is_discussed, -suspect.weight))
 

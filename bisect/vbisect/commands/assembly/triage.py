@@ -115,7 +115,7 @@ def _reply(attempts: Sequence[Attempt], question: str) -> str:
         ending = _ENDINGS.get(attempt.outcome, "fails")
         if last_line:
             ending += f", and its last line is `{last_line}`"
-        results.append(f"With {releases} on Python {attempt.python}, the example {ending}.")
+        results.append(f"With {releases} on Python {attempt.python}, my script {ending}.")
     return " ".join([*results, question])
 
 

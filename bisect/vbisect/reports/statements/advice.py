@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from vbisect.model.findings import FileReview, Findings, Trial
-from vbisect.reports.notation import combination
+from vbisect.reports.notation import combination, counted
 from vbisect.reports.statements.statement import Statement
 
 _MOST_FAILED_TRIALS = 3
@@ -81,7 +81,7 @@ def _how_tested(trials: Sequence[Trial], *, on_bad_side: bool) -> str:
     if not on_bad_side:
         return f"passes today with {versions}"
     if trials[0].passed:
-        return f"tested: {trials[0].passed:,} tests pass with {versions}"
+        return f"tested: {counted(trials[0].passed, 'test')} passed with {versions}"
     return f"tested: it passes with {versions}"
 
 

@@ -1,5 +1,6 @@
 """Statements on the releases and commits that are to blame."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from vbisect.model.findings import Culprit, Findings
@@ -7,6 +8,8 @@ from vbisect.reports.notation import Notation, counted
 from vbisect.reports.statements.phrases import describe_change, describe_tests, describe_versions
 from vbisect.reports.statements.reasons import reason_statements
 from vbisect.reports.statements.statement import Statement
+
+_COUNT_OF_OTHERS = re.compile(r" \(and [\d,]+ more(: .*)?\)$")
 
 
 def culprit_statements(notation: Notation) -> Iterator[Statement]:
@@ -16,7 +19,8 @@ def culprit_statements(notation: Notation) -> Iterator[Statement]:
         yield culprit_statement(findings, culprit)
         # A commit's statement has the failure in it.
         if not culprit.change and (failure := _failure_of(notation, culprit)):
-            yield Statement("", _without_name_of_test(failure, culprit.tests), (failure, failure.partition(": ")[2]))
+            text = _without_what_is_told(failure, culprit.tests)
+            yield Statement("", text, (text, failure))
         yield from reason_statements(culprit, is_fix=culprit.change == "recovers")
 
 
@@ -34,10 +38,12 @@ def _failure_of(notation: Notation, culprit: Culprit) -> str:
     return examples[0].message or examples[0].signature
 
 
-def _without_name_of_test(failure: str, tests: Sequence[str]) -> str:
-    """Return a failure without the test's name at its start, if there is one test, which has just been named."""
+def _without_what_is_told(failure: str, tests: Sequence[str]) -> str:
+    """Return a failure without the count of its tests, or the name of its only one. The culprit's line has those."""
+    if tests:
+        failure = _COUNT_OF_OTHERS.sub("", failure)
     name, separator, rest = failure.partition(": ")
-    if separator and len(tests) == 1 and tests[0].endswith((f"::{name}", f".{name}", f"/{name}")):
+    if separator and len(tests) == 1 and tests[0].endswith(name):
         return rest
     return failure
 
@@ -63,7 +69,9 @@ def culprit_statement(findings: Findings, culprit: Culprit, *, tells_newest: boo
             text += ", which is yanked"
     elif tells_newest:
         newest = _newest_if_failing(findings, culprit.name)
-        if newest:
+        if newest == culprit.after:
+            text += "; it is the newest that runs"
+        elif newest:
             text += f"; the newest that runs, {newest}, still fails"
     return Statement("Culprit", text)
 

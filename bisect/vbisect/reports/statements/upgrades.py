@@ -29,7 +29,7 @@ def upgrades_table(rows: Sequence[Upgrade]) -> list[list[str]]:
     table = [["package", "before", "after", "newest", "held back by"]]
     for row in sorted(rows, key=lambda row: (row.held_by == row.name, bool(row.held_by))):
         newest = row.newest
-        if newest == row.after:
+        if newest == row.after or not row.after:
             newest = ""
         held_by = row.held_by or ""
         if held_by == row.name:

@@ -10,7 +10,7 @@ from datetime import datetime
 from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import PACKAGES, package_of
-from vbisect.triage.reading import names
+from vbisect.triage.reading import names, syntax
 from vbisect.triage.reading.complaints import symptom_of
 from vbisect.triage.reading.dates import day_in
 from vbisect.triage.reading.document import Document, read_document
@@ -24,6 +24,7 @@ from vbisect.triage.reading.vocabulary import may_be_package
 _MOST_CLAIMS = 5000
 _MOST_VERSIONS = 12  # of one package
 _MOST_LINKS = 2
+_MOST_UNIMPORTED = 3
 # "github.com/owner/lib/issues/1", "/project/lib/", "//lib.readthedocs.io"
 _PROJECT_LINK = re.compile(
     rf"git(?:hub|lab)\.com/(?!user-attachments)[\w-]{{1,40}}/({names.NAME})|\.org/project/({names.NAME})"
@@ -40,6 +41,7 @@ class Mention:
     claims: list[Claim] = field(default_factory=list)
     discussed: bool = False  # named in the prose, in code or in a traceback
     is_used: bool = False  # by its code, its commands or its tracebacks
+    is_in_title: bool = False
     weight: int = 0  # as a suspect, versions apart
 
     @property
@@ -87,7 +89,7 @@ def read_bug_report(text: str) -> BugReport:
 
     used_by_code = imported
     if not imported and not in_tracebacks and not tools:
-        used_by_code = material.unimported
+        used_by_code = _used_without_import(material, claimed)
     weights = Counter[str]()
     _add_weight(weights, used_by_code, 3)
     _add_weight(weights, material.programs, 4)
@@ -107,6 +109,18 @@ def read_bug_report(text: str) -> BugReport:
     if "install" in symptom.complaints:
         report.builds = _builds(document, extras)
     return report
+
+
+def _used_without_import(material: Material, claimed: Iterable[str]) -> list[str]:
+    """Return the packages that code with no imports may use.
+
+    Where the report gives the versions of a few, it is those: a name such as `fields` then stands for one of theirs.
+    """
+    with_versions = list(dict.fromkeys(filter(None, claimed)))
+    lacks_names = any(syntax.undefined_names(snippet.code) for snippet in material.snippets)
+    if not lacks_names or not 0 < len(with_versions) <= _MOST_UNIMPORTED:
+        return material.unimported
+    return [name for name in material.unimported if name in with_versions] or with_versions
 
 
 def _add_weight(weights: Counter[str], packages: Iterable[str], weight: int) -> None:
@@ -134,7 +148,8 @@ def _add_mentions(report: BugReport, packages: Iterable[str], weights: Counter[s
         mention.is_used = weights[name] > 0
         mention.discussed = name in sentence_words or mention.is_used or not mention.claims
         mention.weight = weights[name]
-        if name in title_words:
+        mention.is_in_title = name in title_words
+        if mention.is_in_title:
             mention.weight += 4
         if name in sentence_words:
             mention.weight += 1

@@ -40,7 +40,8 @@ def drafts_of(material: Material, symptom: Symptom, suspects: Sequence[str], plu
     if drafts:
         drafts = [*drafts[: _MOST_DRAFTS - 1], *_import_drafts(material.lines, symptom, suspect="")]
     else:
-        drafts = [*_import_drafts(material.lines, symptom, main_suspect), *tool_inputs, *scripts]
+        incomplete = [draft.needing(*suspects[:_MOST_TOOLS]) for draft in scripts if draft.unknown]
+        drafts = [*incomplete, *_import_drafts(material.lines, symptom, main_suspect), *tool_inputs, *scripts]
         drafts += _attribute_drafts(material.expressions, main_suspect)
     if not material.snippets and not material.sessions:
         drafts = [*drafts_of_trivial_input(suspects[:_MOST_TOOLS], plugins), *drafts]

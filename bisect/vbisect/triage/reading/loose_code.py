@@ -14,6 +14,8 @@ _MOST_LINES = 40
 _MOST_EXPRESSIONS = 3
 # Several lines between single backticks.
 _BACKTICKED_LINES = re.compile(r"(?<!`)`((?:import|from) [^`]{1,3000})`(?!`)")
+# "lib.parse('x')" in the midst of a sentence
+_CALL = re.compile(r"(?<![\w./])[A-Za-z]\w{0,40}(?:\.\w{1,40}){1,4}\((?:[^()\n]|\([^()\n]{0,200}\)){1,300}\)")
 # "lib.parse(x).year", "df.shape", ".shape"
 _EXPRESSION = re.compile(r"(\w*)\.[A-Za-z_].*")
 
@@ -22,7 +24,7 @@ def loose_scripts(prose: str, packages: Collection[str]) -> Iterator[str]:
     """Yield the scripts that a report's prose may hold, the likeliest first. Each uses one of the packages."""
     yield from _BACKTICKED_LINES.findall(prose)
     lines = [line.strip().removeprefix("> ") for line in prose.split("\n")]
-    for texts in (lines, inline_code(prose)):
+    for texts in (lines, inline_code(prose), _CALL.findall(prose)):
         if statements := _statements_among(texts, packages):
             yield "\n".join(statements)
 

@@ -19,9 +19,10 @@ _MOST_MENDED_LINES = 25
 _PYTHON_LANGUAGES = re.compile(
     r"(i?py(thon)?3?|pycon|pytb|python-\w+|text|txt|console|bash|sh|shell|plain\w*)?( .*|:.*)?"
 )
-# A traceback, a rule, pytest's banner, "Output:"
+# A traceback or one of its frames, a rule, pytest's banner, "Output:"
 _END_OF_CODE = re.compile(
-    r"(?m)^(?:Traceback \(most recent|-{20}|={5,} |```|Fatal Python error|(?:Output|Result)s?:\s*$)"
+    r"(?m)^(?:Traceback \(most recent|-{20}|={5,} |```|Fatal Python error|(?:Output|Result)s?:\s*$"
+    r'| *File ".{1,300}", line \d)'
 )
 # "go()  # 3", or a comment on the line after a print.
 _RESULT_IN_COMMENT = re.compile(r"(?m)\) +# *\S|^print.*\n#")
