@@ -9,6 +9,7 @@ from tests.support.index import date_of
 from tests.support.project import PYTHON, missing, require_python
 
 ERROR = "ValueError: cannot load an empty text"
+RAISED = "ValueError('cannot load an empty %s' % kind)"
 
 
 @pytest.fixture(autouse=True)
@@ -55,17 +56,17 @@ def test_where_the_direction_is_unclear_both_behaviours_are_shown(index, project
     "report",
     [
         f'# Empty texts\nWith lib 2.0, the call lib.load("") ends in {ERROR}',
-        f'# Empty texts\nlib 2.0\n\nimport lib\nlib.load("")\n\nFile "lib.py", line 2, in load\n    raise it\n{ERROR}',
+        f'# Empty texts\nlib 2.0\n\nimport lib\nlib.load("")\n\nFile "lib.py", line 2, in load\n  raise {RAISED}',
         f"# Empty texts\n```\n>>> import lib\n>>> lib.__version__\n'2.0'\n>>> lib.load('')\n{ERROR}\n```",
-        f"# Empty texts\n```\ntexts.load('')\n```\nIt gives {ERROR}\n\nlib==2.0",
+        f"# Empty texts\n```\nfields.load('')\n```\nIt gives {ERROR}\n\nlib==2.0",
     ],
     ids=["in a sentence", "with no fence", "in a session", "with no import"],
 )
 def test_code_and_versions_are_found_wherever_they_stand(index, project, report):
-    publish(index, [f"{code}\nclass texts: load = staticmethod(load)" for code in (WORKS, BREAKS)])
+    publish(index, [f"{code}\nclass fields: load = staticmethod(load)" for code in (WORKS, BREAKS)])
 
     assert blamed(triage(project, report)) == [("lib", "1.0", "2.0")]
-    assert not any("texts" in path for path in index.requests)
+    assert not any("fields" in path for path in index.requests)
 
 
 def test_the_index_decides_whether_an_everyday_word_is_a_package(index, project):
@@ -127,3 +128,10 @@ def test_a_source_release_that_does_not_build_is_the_culprit(index, project):
     result = triage(project, f"# Cannot install oldie 3.0\n`pip install oldie` ends in `{error}`")
 
     assert blamed(result) == [("oldie", "1.0", "2.0")] and result.report["culprits"][0]["recovers"] == "4.0"
+
+
+def test_a_report_on_a_prerelease_leads_to_the_first_one_with_the_bug(index, project):
+    for day, (version, code) in enumerate({"1.0": WORKS, "2.0b1": WORKS, "2.0b2": BREAKS, "2.0b3": BREAKS}.items()):
+        index.publish("lib", version, code, day=day)
+
+    assert blamed(triage(project, REPORT.replace("4.0", "2.0b3"))) == [("lib", "2.0b1", "2.0b2")]

@@ -174,7 +174,9 @@ class TriageText(ReportText):
 
     def _newest(self, newest: Trial) -> Statement:
         """Return the statement on whether the newest releases still have the bug."""
-        names = " with ".join(f"{name} {version}" for name, version in newest.versions.items())
+        names, *others = [f"{name} {version}" for name, version in newest.versions.items()]
+        if others:
+            names += f" with {' and '.join(others)}"
         if newest.python not in self.findings.pythons:
             names += f" (on Python {newest.python})"
         if self.triage.persists:

@@ -37,7 +37,8 @@ def guessed_matrix(runner: DraftRunner, cell: DraftCell, suspect: Suspect, sympt
     if exits_0 and symptom.comparisons:
         compare = symptom.comparisons[0]
     keys = runner.with_keys(compare=compare, inputs=_attached(runner)).matrix
-    return _matrix_text(keys, runner.with_imports(cell), {suspect.name: oldest})
+    axes = {suspect.name: _versions_from(oldest, reported, suspect.releases)}
+    return _matrix_text(keys, runner.with_imports(cell), axes)
 
 
 def matrix_to_search(probe: Probe, reproduced: Reproduced, pythons: Sequence[Interpreter]) -> str:
@@ -56,7 +57,11 @@ def matrix_to_search(probe: Probe, reproduced: Reproduced, pythons: Sequence[Int
         keys = dataclasses.replace(keys, python=labels, known_bad={PYTHON: labels[-1], **bad.labels})
     installed = {*probe.observe(bad.request).packages, *probe.observe(good.request).packages}
     never_installed = bad.held.keys() - installed
-    return _matrix_text(keys, bad.freeing(never_installed), oldest_worth_trying(probe, reproduced))
+    axes = {
+        name: _versions_from(oldest, bad.axes[name], probe.releases(name))
+        for name, oldest in oldest_worth_trying(probe, reproduced).items()
+    }
+    return _matrix_text(keys, bad.freeing(never_installed), axes)
 
 
 def _attached(runner: DraftRunner) -> tuple[str, ...]:
@@ -64,8 +69,8 @@ def _attached(runner: DraftRunner) -> tuple[str, ...]:
     return tuple(glob.escape(os.path.basename(path)) for path in runner.draft.attachments)
 
 
-def _matrix_text(keys: Matrix, cell: DraftCell, oldest: Mapping[str, Release]) -> str:
-    """Return TOML with the settings of `keys` and the axes of the cell, each from its `oldest` release on."""
+def _matrix_text(keys: Matrix, cell: DraftCell, axes: Mapping[str, str | list[str]]) -> str:
+    """Return TOML with the settings of `keys` and of the cell, and with these versions on its axes."""
     document = tomlkit.document()
     document.add(tomlkit.comment(TRIAGE_MARK.removeprefix("# ")))
     python: str | list[str] = cell.python.short_version
@@ -82,7 +87,7 @@ def _matrix_text(keys: Matrix, cell: DraftCell, oldest: Mapping[str, Release]) -
     public = {name: value for name, value in keys.env.items() if not is_secret_name(name) and redact(value) == value}
     for name in sorted(keys.env.keys() - public.keys()):
         document.add(tomlkit.comment(f"{name} holds a secret, so it is left out; give it with --env."))
-    document["packages"] = {name: _versions_from(oldest[name], release) for name, release in cell.axes.items()}
+    document["packages"] = dict(axes)
     if public:
         document["env"] = public
     return tomlkit.dumps(document)
@@ -122,9 +127,16 @@ def _toml_item(key: str, value: object) -> Item:
     return item
 
 
-def _versions_from(oldest: Release, reported: Release) -> str | list[str]:
-    """Return an axis from the oldest release on. A range leaves out pre-releases, so these two are named if such."""
-    prereleases = [release.label for release in (oldest, reported) if release.version.is_prerelease]
+def _versions_from(oldest: Release, reported: Release, releases: Sequence[Release]) -> str | list[str]:
+    """Return an axis from the oldest release on. A range leaves out pre-releases, so those that matter are named.
+
+    If the reported release is one, the bug may have come with an earlier one of the same version.
+    """
+    siblings = [release for release in releases if release.version.release == reported.version.release]
+    between = [release for release in siblings if oldest.version < release.version < reported.version]
+    if not reported.version.is_prerelease:
+        between = []
+    prereleases = [release.label for release in (oldest, *between, reported) if release.version.is_prerelease]
     if prereleases:
         return [*dict.fromkeys(prereleases), f">={oldest.version.base_version}"]
     return f">={oldest.version.public}"

@@ -1,5 +1,6 @@
 """What a report complains of."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -45,6 +46,8 @@ _WANTS_ERROR = re.compile(r"(?i)(no longer|(does|did|is)(n't| not)|used to|shoul
 _CHAINED = re.compile(r"\W*(During handling of|The above exception was)")
 # What stands before an exception's name in code: "except ", "pytest.raises("
 _SOURCE = re.compile(r"^\W*(raise|except|class|import|from)\b[\w\s(,.]*$|(raises|assertRaises|filter\w+)\(")
+# "raise ParseError('no such token {}'.format(token))", up to where its text varies
+_RAISE = re.compile(r"""\s{0,20}raise (?:\w{1,60}\.){0,4}([A-Z]\w{0,60})\(f?["']([\w ]{8,200})""")
 # "lib.errors.NotFound: no such row"
 _UNUSUAL_ERROR = re.compile(r"(?:E +)?(?:\w+\.)+([A-Z]\w+): (\S.*)")
 
@@ -103,7 +106,17 @@ def _quoted_errors(lines: Sequence[str]) -> tuple[Error, ...]:
         return ()
     text = "\n".join(lines)
     quoted = [error for error in errors if error.message or _ends_a_traceback(error, text)]
-    return tuple(quoted[:_MOST_ERRORS])
+    return tuple(quoted[:_MOST_ERRORS] or _errors_of_cut_tracebacks(lines)[-1:])
+
+
+def _errors_of_cut_tracebacks(lines: Sequence[str]) -> list[Error]:
+    """Return the start of each error that a frame raises. People often leave off a traceback's last line."""
+    errors = []
+    for frame, line in itertools.pairwise(lines):
+        raised = _RAISE.match(line)
+        if raised and frame.lstrip().startswith('File "'):
+            errors.append(Error(raised[1], raised[2].strip()))
+    return errors
 
 
 def _errors_in(lines: Sequence[str]) -> Iterator[Error]:

@@ -162,7 +162,7 @@ def forgotten_imports(code: str, packages: Collection[str]) -> Iterator[str]:
         elif is_dotted and _is_module(name, code, packages):
             yield f"import {name}"
         elif "import *" not in code:
-            module = _standard_module_with(name)
+            module = _standard_module_with(name, re.findall(rf"(?<![\w.]){name}\.(\w+)", code))
             if module:
                 yield f"from {module} import {name}"
 
@@ -174,10 +174,11 @@ def _is_module(name: str, code: str, packages: Collection[str]) -> bool:
     return package_of(name) in packages or name in ALIASES or is_standard(name)
 
 
-def _standard_module_with(name: str) -> str:
-    """Return the first of the commonly used standard modules that offers the name, or nothing."""
+def _standard_module_with(name: str, attributes: Collection[str]) -> str:
+    """Return the first of the commonly used standard modules that offers the name with these attributes, or nothing."""
     for module in map(importlib.import_module, _COMMON_MODULES):
-        if name in getattr(module, "__all__", dir(module)):
+        is_offered = name in getattr(module, "__all__", dir(module))
+        if is_offered and all(hasattr(getattr(module, name, None), attribute) for attribute in attributes):
             return module.__name__
     return ""
 
