@@ -75,7 +75,7 @@ def test_nothing_that_is_shown_or_written_has_a_secret(index, project):
     project.set_up(repro="""
         import lib, os
         token, url = os.environ["API_TOKEN"], os.environ["DATABASE_URL"]
-        assert lib.VERSION < "2", f"{'x' * 35} {token} {token} {url} {url[13:27]}"
+        assert lib.VERSION < "2", f"{token}, {'x' * 35} {token} {url} {url[13:27]}"
     """)  # fmt: skip
     file = project.write("requirements.txt", "lib\n")
     variables = {"API_TOKEN": TOKEN, "DATABASE_URL": "mysql://user:madeupPASSWORD@db/shop"}

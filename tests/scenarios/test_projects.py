@@ -117,7 +117,7 @@ def test_in_a_projects_folder_a_date_is_enough_and_write_adds_the_tested_pin(min
     assert f'["lib<3.0"]  # 3.0 ({date_of(30)}) breaks repro.py' in (mine.folder / "pyproject.toml").read_text()
     markdown = (mine.root / "a.md").read_text()
     assert markdown.split("\n- ")[1].startswith("**Culprit**") and str(mine.root) not in markdown
-    assert f"vbisect blame --good {date_of(15)} repro.py" in markdown and "import helper, lib" in markdown
+    assert f"vbisect blame --no-why --good {date_of(15)} repro.py" in markdown and "import helper, lib" in markdown
 
 
 def test_a_missing_module_is_found_in_a_group_or_an_extra(mine):

@@ -32,14 +32,18 @@ COMMANDS = {
     "blame-by-date": f"blame {DATES} -p {PYTHON} repro.py -j1",
     "blame-write": f"blame {DATES} -p {PYTHON} repro.py -j1 --write",
     "blame-swapped": f"blame --good bad.txt --bad good.txt -p {PYTHON} repro.py",
+    "upgrade": f"upgrade -r good.txt -p {PYTHON} repro.py -j1",
     "triage": f"triage bug.md -p {PYTHON} -j1",
     "commits": f"commits --repo ../history --good v1.0 --bad v2.0 -p {PYTHON} repro.py -j1",
 }
 WITHOUT_A_REPORT = {
     "init": "init report.txt",
     "shell": "shell matrix.toml lib==3.0 -- python -c 'import lib; print(lib.VERSION)'",
-    **{f"help-{name}": f"{name} --help" for name in ("run", "plan", "show", "shell", "pin", "verify", "blame")},
-    **{f"help-{name}": f"{name} --help" for name in ("bounds", "commits", "triage", "init", "report", "cache")},
+    **{
+        f"help-{name}": f"{name} --help" for name in ("run", "plan", "show", "shell", "pin", "verify", "blame", "cache")
+    },
+    **{f"help-{name}": f"{name} --help" for name in ("bounds", "upgrade", "commits", "triage", "init", "report")},
+    "help-cache": "cache --help",
     "help": "--help",
 }
 # What differs between two machines or two moments.

@@ -85,7 +85,8 @@ def test_the_comment_leads_with_the_reported_failure_and_folds_the_others_away(i
 
     shown = comment.partition("<details>")[0]
     assert shown.index("Broken by lib 3.0") < shown.index("cannot load an empty text") < shown.index("`lib<3.0`")
-    assert "lib 7.0 still has the bug" in shown and "no disk" not in shown and "no disk" in comment
+    assert "lib 7.0 still has the bug" in shown and "not what is reported" not in shown
+    assert "not what is reported: `ZeroDivisionError: division by zero`; and 1 other failure" in comment
     assert 'lib.load("")' in comment and "[packages]" in comment and "somewhere" not in comment
 
 

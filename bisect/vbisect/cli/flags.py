@@ -13,7 +13,10 @@ REPORT_FLAGS = ("--format", "--output")
 def add_matrix_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
     """Add the flags that stand for keys of a matrix file."""
     add = _skipping(parser.add_argument_group("matrix (each flag wins over the file's key)").add_argument, without)
-    add("-p", "--python", action="append", metavar="VERSION", help="as in 3.11, or a path; repeat it to try several")
+    python = "the Python to use, as in 3.11, or its path"
+    if "--package" not in without:
+        python += "; several make an axis"
+    add("-p", "--python", action="append", metavar="VERSION", help=python)
     add("-P", "--package", "--packages", action="append", metavar="REQ", help="a package to vary, as in 'flask>=2,<3'")
     add("-r", "--requirements", action="append", metavar="FILE", help="a requirements file or pyproject.toml")
     add_run_flags(add)
@@ -34,7 +37,7 @@ def add_run_flags(add: Callable[..., object]) -> None:
     """Add the flags for what each run gets, through the `add_argument` of a group."""
     add("--with", action="append", metavar="REQ", help="install this in every environment")
     add("--constraints", action="append", metavar="REQ|FILE", help="a limit on other packages, or a file of them")
-    add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m)")
+    add("--timeout", metavar="TIME", help="for one run, as in 30s or 5m (default: 2m; longer for a slow suite)")
     add("--repeat", metavar="N", help="runs before a cell may count as passing")
     add("--env", action="append", metavar="NAME=VALUE", help="a variable for runs and source builds")
     add("--writable", action="append", metavar="PATH", help="a file or folder in which the writes of runs are real")

@@ -50,14 +50,18 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
         yield table(rows)
     if report.shows_grid:
         yield from _grid_sections(report)
-    yield bullets(report.failures(answer))
-
+    failures = list(report.failures(answer))
     remarks = [*report.scope(), *report.caveats()]
+    minor = [each for each in report_text_for(findings, verbose=True).caveats() if each not in remarks]
+    if findings.triage and findings.culprits:  # the reported failure is told above, and a comment should be short
+        minor = [*failures, *minor]
+    else:
+        yield bullets(failures)
     yield bullets(remarks)
     for excerpt in (statement.excerpt for statement in answer):
         if excerpt:
             yield collapsed(excerpt.heading, [fenced(excerpt.text, excerpt.language)])
-    if minor := [each for each in report_text_for(findings, verbose=True).caveats() if each not in remarks]:
+    if minor:
         yield collapsed("Notes", [bullets(minor)])
     yield " · ".join(f"[{escaped(label)}](<{url}>)" for label, url in report.links())
 

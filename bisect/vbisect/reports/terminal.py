@@ -93,7 +93,10 @@ def _sections(report: ReportText, width: int) -> Iterator[list[Text]]:
         yield _chart_lines(chart, width)
     if rows := report.comparison():
         yield _table_lines(rows)
-    yield statement_lines(report.failures(answer), width, label_width=2)
+    if "side" in findings.axes:
+        yield statement_lines(report.failures(answer), width)
+    else:
+        yield statement_lines(report.failures(answer), width, label_width=2)
     for heading, output in report.outputs():
         yield [plain(heading, "bold"), *(plain(f"  {line}") for line in output.splitlines())]
     for heading, diff in report.diffs():

@@ -1,5 +1,6 @@
 """The few lines of a diff or of release notes that a terminal shows below a statement."""
 
+import re
 import textwrap
 
 from rich.text import Text
@@ -10,6 +11,7 @@ from vbisect.reports.terminal_text import diff_lines, plain, wrapped
 
 _MOST_DIFF_LINES = 6
 _MOST_TEXT_LINES = 4
+_ENTRY_START = re.compile(r"(?m)^[-+*] |\n\n")
 
 
 def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]:
@@ -23,7 +25,9 @@ def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]
         return _start_of_diff([line for line in lines if line.startswith(("+", "-")) and line[1:].strip()])
     if is_whole:
         return [plain(line) for line in excerpt.text.splitlines()]
-    lines = wrapped(" ".join(printable(excerpt.text).split()).lstrip("-*+ "), width)
+    lines = []
+    for entry in _ENTRY_START.split(printable(excerpt.text)):
+        lines += wrapped(" ".join(entry.split()), width)
     if len(lines) > _MOST_TEXT_LINES:
         return []
     return [plain(line) for line in lines]

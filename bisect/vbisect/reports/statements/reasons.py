@@ -1,9 +1,12 @@
 """Statements on the code that changed in a culprit, and on what its release notes say."""
 
+import re
 from collections.abc import Iterator
 
 from vbisect.model.findings import CodeChange, Culprit
 from vbisect.reports.statements.statement import Excerpt, Statement
+
+_IMPORT = re.compile(r"[-+ ] *(from \S+ )?import ")
 
 
 def reason_statements(culprit: Culprit, *, is_fix: bool) -> Iterator[Statement]:
@@ -30,6 +33,8 @@ def reason_statements(culprit: Culprit, *, is_fix: bool) -> Iterator[Statement]:
 def _what_happened(change: CodeChange) -> str:
     """Return a phrase such as `Box.size changed` or `open_box lost the parameter mode`."""
     subject = change.name or "this file"
+    if change.name and _IMPORT.match(change.diff):
+        subject = f"the import of {subject}"
     if len(change.lost_parameters) == 1:
         return f"{subject} lost the parameter {change.lost_parameters[0]}"
     if change.lost_parameters:
