@@ -39,9 +39,7 @@ COMMANDS = {
 WITHOUT_A_REPORT = {
     "init": "init report.txt",
     "shell": "shell matrix.toml lib==3.0 -- python -c 'import lib; print(lib.VERSION)'",
-    **{
-        f"help-{name}": f"{name} --help" for name in ("run", "plan", "show", "shell", "pin", "verify", "blame", "cache")
-    },
+    **{f"help-{name}": f"{name} --help" for name in ("run", "plan", "show", "shell", "pin", "verify", "blame")},
     **{f"help-{name}": f"{name} --help" for name in ("bounds", "upgrade", "commits", "triage", "init", "report")},
     "help-cache": "cache --help",
     "help": "--help",

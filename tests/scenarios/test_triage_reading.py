@@ -135,3 +135,23 @@ def test_a_report_on_a_prerelease_leads_to_the_first_one_with_the_bug(index, pro
         index.publish("lib", version, code, day=day)
 
     assert blamed(triage(project, REPORT.replace("4.0", "2.0b3"))) == [("lib", "2.0b1", "2.0b2")]
+
+
+@pytest.mark.parametrize("call", ['lib.load("")', 'lib("")'])
+def test_a_report_in_a_packages_own_tracker_need_not_name_it(index, project, call):
+    publish(index, [f"{code}\nlib = load" for code in (WORKS, BREAKS)])
+
+    result = triage(project, f"# Regression in parsing 2.0\n```\n{call}\n```\nIt gives {ERROR}")
+
+    assert blamed(result) == [("lib", "1.0", "2.0")]
+
+
+def test_a_later_release_is_judged_by_the_part_of_the_line_that_the_report_is_about(index, project):
+    rows = [("a", ""), ("?", ""), ("a", ", 'extra': 1"), ("b", ", 'extra': 1")]
+    publish(index, [f"def load(): return {{'name': '{name}', 'size': 3, 'kind': 0{more}}}" for name, more in rows])
+    code = "import lib\nprint(lib.load())"
+    report = f"# Wrong name since lib 2.0\n```\n{code}\n```\nIt prints\n```\n{{'name': '?', 'size': 3, 'kind': 0}}\n```"
+
+    result = triage(project, report)
+
+    assert blamed(result) == [("lib", "1.0", "2.0")] and result.picture == ".F.F"

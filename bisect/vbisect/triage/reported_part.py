@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vbisect.judges.observation import Judge, Observation
@@ -12,14 +13,16 @@ from vbisect.model.outcome import PASS
 from vbisect.model.repro import Run
 
 _LEAST_LIKENESS = 0.5
+_WORDS_AROUND = 5
+_MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
 class ReportedOutput:
-    """Passes a run that prints what the good release does in place of the reported line, whatever else differs."""
+    """Passes a run that prints what the good release does in place of the reported text, whatever else differs."""
 
     comparing: Judge
-    good_lines: frozenset[str]
+    good_parts: frozenset[str]  # as `_joined` writes them
 
     def __call__(self, environment: Environment, runs: tuple[Run, ...]) -> Observation:
         """Return the observation of an environment's runs."""
@@ -27,7 +30,8 @@ class ReportedOutput:
         measurement = observation.measurement
         if observation.is_wanted_failure or not measurement or any(run.status != 0 for run in runs):
             return observation
-        if not self.good_lines <= set(str(measurement.value).split("\n")):
+        printed = "".join(_joined(_words_of(line)) for line in str(measurement.value).split("\n"))
+        if not all(part in printed for part in self.good_parts):
             return observation
         measurement = dataclasses.replace(measurement, message="", diff="")
         return dataclasses.replace(observation, outcomes=(PASS,) * len(runs), measurement=measurement)
@@ -39,18 +43,39 @@ def by_reported_output(judge: Judge, good: Observation, bad: Observation, patter
         return judge
     before = str(good.measurement.value).split("\n")
     after = str(bad.measurement.value).split("\n")
-    good_lines: set[str] = set()
+    good_parts: set[str] = set()
     for tag, start, end, bad_start, bad_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         reported = [place for place in range(bad_start, bad_end) if re.search(pattern, after[place])]
         if tag == "equal" or not reported:
             continue
         if end - start == bad_end - bad_start:
-            good_lines.update(before[start + place - bad_start] for place in reported)
+            for place in reported:
+                good_parts.update(_differing_parts(before[start + place - bad_start], after[place]))
         else:
-            good_lines.update(before[start:end])
-    if not good_lines:
+            good_parts.update(_joined(_words_of(line)) for line in before[start:end])
+    if not good_parts:
         return judge
-    return ReportedOutput(judge, frozenset(good_lines))
+    return ReportedOutput(judge, frozenset(good_parts))
+
+
+def _differing_parts(good_line: str, bad_line: str) -> list[str]:
+    """Return the stretches of a good line that the bad one has otherwise, each with a few words around it."""
+    good = _words_of(good_line)
+    bad = _words_of(bad_line)
+    if max(len(good), len(bad)) > _MOST_WORDS:
+        return [_joined(good)]
+    groups = difflib.SequenceMatcher(None, good, bad, autojunk=False).get_grouped_opcodes(_WORDS_AROUND)
+    return [_joined(good[group[0][1] : group[-1][2]]) for group in groups]
+
+
+def _words_of(line: str) -> list[str]:
+    """Return the words, spaces and signs of a line, with a mark for each of its ends."""
+    return ["\n", *re.findall(r"\w+|\W", line), "\n"]
+
+
+def _joined(words: Iterable[str]) -> str:
+    """Return the words as a text that is only found in another where the same words are whole."""
+    return "".join(f"\0{word}\0" for word in words)
 
 
 def is_reworded(seen: Observation, later: Observation) -> bool:

@@ -42,11 +42,15 @@ def _with_doubtful_names(
 ) -> tuple[BugReport, dict[str, list[Release]]]:
     """Return the report with the packages that only the index can vouch for, and their releases.
 
-    An everyday word or a link names one, if it has a release that the report gives and no surer package has.
+    An everyday word, a link or an undefined name stands for one, if it has a release that the report gives and that
+    no surer package has.
     """
     sure = [releases for name, releases in releases_by_name.items() if report.packages[name].discussed and releases]
-    unowned = [claim for claim in report.bare if not any(_releases_named(claim.version, each) for each in sure)]
+    nameless = _nameless_claims(report, releases_by_name)
+    unowned = [claim for claim in nameless if not any(_releases_named(claim.version, each) for each in sure)]
     words = [claim.word for claim in unowned if claim.word]
+    if unowned:
+        words += report.undefined
     if unowned or not sure:
         words += report.linked
     names = [name for name in dict.fromkeys(words) if name not in releases_by_name][:_MOST_DOUBTFUL]
@@ -59,6 +63,9 @@ def _with_doubtful_names(
         if own or (name in report.linked and releases and (fitting or not sure)):
             packages[name] = Mention([claim._replace(name=name) for claim in own], discussed=True, weight=len(own))
             bare = [claim for claim in bare if claim not in own]
+            found[name] = releases
+        elif name in report.undefined and fitting and not found:
+            packages[name] = Mention(discussed=True, is_used=True, weight=len(fitting))
             found[name] = releases
     return dataclasses.replace(report, packages=packages, bare=bare), found
 
@@ -107,7 +114,7 @@ def _nameless_claims(report: BugReport, releases_by_name: Mapping[str, list[Rele
     nameless = list(report.bare)
     for name, releases in releases_by_name.items():
         mention = report.packages[name]
-        if mention.is_used or any(_releases_named(claim.version, releases) for claim in mention.claims):
+        if (mention.is_used and releases) or any(_releases_named(claim.version, releases) for claim in mention.claims):
             continue
         nameless += [claim._replace(name="") for claim in mention.claims if not claim.is_listed]
     return nameless

@@ -13,7 +13,10 @@ _MOST_REASONS = 2
 _MOST_WARNINGS = 4
 _EXPLAINED_HOLES = HOLES - {"excluded"}
 # Remarks on how packages were resolved. They may explain why there is no answer, but call for nothing once there is.
-_MINOR = re.compile(r"the resolver fell back |left out as yanked|\S+ \S+ is dated |\d+ packages differ between ")
+_MINOR = re.compile(
+    r"the resolver fell back |left out as yanked|\S+ \S+ is dated |\d+ packages differ between "
+    r"|ignored `\S+`: the index has no such package"
+)
 
 
 def notes_and_warnings(findings: Findings, *, verbose: bool) -> Iterator[Statement]:

@@ -66,6 +66,7 @@ class BugReport:
     extras: dict[str, str] = field(default_factory=dict)  # by what it installs, as in "[socks]"
     builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
     linked: list[str] = field(default_factory=list)  # the projects that its links lead to
+    undefined: list[str] = field(default_factory=list)  # names in code with no imports; one may be its package
     pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
 
@@ -88,8 +89,10 @@ def read_bug_report(text: str) -> BugReport:
     in_errors = names.in_errors(error.message for error in symptom.errors)
 
     used_by_code = imported
+    sources = []
     if not imported and not in_tracebacks and not tools:
-        used_by_code = _used_without_import(material, claimed)
+        sources = _sources_of_undefined_names(material, claimed)
+        used_by_code = [name for name in material.unimported if name in sources or not sources]
     weights = Counter[str]()
     _add_weight(weights, used_by_code, 3)
     _add_weight(weights, material.programs, 4)
@@ -105,22 +108,27 @@ def read_bug_report(text: str) -> BugReport:
     report.pointed_to = list(dict.fromkeys(in_errors + in_tracebacks))
     _add_claims(report, claims)
     _add_mentions(report, [*report.packages, *weights], weights, document)
+    for name in sources:
+        report.packages[name].discussed = True
     report.linked = _linked_packages(text)
+    if not imported:
+        undefined = [name for snippet in material.snippets for name in syntax.undefined_names(snippet.code)]
+        report.undefined = names.packages_of(name for name in undefined if len(name) > 2)
     if "install" in symptom.complaints:
         report.builds = _builds(document, extras)
     return report
 
 
-def _used_without_import(material: Material, claimed: Iterable[str]) -> list[str]:
-    """Return the packages that code with no imports may use.
+def _sources_of_undefined_names(material: Material, claimed: Iterable[str]) -> list[str]:
+    """Return the few packages whose versions a report gives, if its code has names that must come from somewhere.
 
-    Where the report gives the versions of a few, it is those: a name such as `fields` then stands for one of theirs.
+    A name such as `fields` then stands for one of theirs, and not for a package of that name.
     """
     with_versions = list(dict.fromkeys(filter(None, claimed)))
     lacks_names = any(syntax.undefined_names(snippet.code) for snippet in material.snippets)
-    if not lacks_names or not 0 < len(with_versions) <= _MOST_UNIMPORTED:
-        return material.unimported
-    return [name for name in material.unimported if name in with_versions] or with_versions
+    if lacks_names and len(with_versions) <= _MOST_UNIMPORTED:
+        return with_versions
+    return []
 
 
 def _add_weight(weights: Counter[str], packages: Iterable[str], weight: int) -> None:
