@@ -13,6 +13,7 @@ from vbisect.why.differences import Alignment
 from vbisect.why.needs import Needs
 from vbisect.why.release_notes import notes_on
 from vbisect.why.shrinking import shrink
+from vbisect.why.suspicion import named_by_error
 
 VALUES = st.dictionaries(st.sampled_from("abcdef"), st.integers(0, 2))
 MODULES = st.tuples(VALUES, VALUES)
@@ -162,3 +163,12 @@ def test_release_notes_are_the_releases_section_cut_to_the_entries_that_name_the
     assert notes_on("2.0", ["no versions here", changelog], ["size"]) == "- `size` is in mm"
     assert notes_on("2.0", [changelog], ["weight"]) == "- a\n- `size` is in mm"
     assert notes_on("3.0", [changelog], ["size"]) == ""
+
+
+def test_an_error_that_names_a_method_does_not_blame_a_removed_class_of_the_same_name():
+    good = {"core.py": b"class Arg:\n    def show(self): pass", "parser.py": b"class Arg: pass"}
+    bad = {"core.py": b"class Arg:\n    def show(self, ctx): pass", "parser.py": b""}
+
+    named = named_by_error(Alignment(good, bad).differences, "TypeError: Arg.show() missing 1 argument: 'ctx'")
+
+    assert [(each.path, each.name) for each in named] == [("core.py", "Arg.show")]

@@ -69,11 +69,12 @@ def missing_groups(observation: Observation, unchosen: Mapping[str, Sequence[str
     output = ""
     if observation.run and observation.run.status:
         output = observation.run.stdout + observation.run.stderr
-    for module in dict.fromkeys(name.partition(".")[0] for name in missing_modules(output)):
+    missing = missing_modules(output)
+    for module in dict.fromkeys(name.partition(".")[0] for name in missing):
         package = package_of(module)
         if flags := _flags_installing(package, unchosen):
             yield f"`{module}` is missing; {' or '.join(flags)} installs it"
-        elif package not in observation.packages and module not in _GONE_FROM_PYTHON:
+        elif module in missing and package not in observation.packages and module not in _GONE_FROM_PYTHON:
             yield f"`{module}` is missing; name its package with --with"
 
 

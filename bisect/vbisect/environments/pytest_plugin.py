@@ -173,6 +173,8 @@ def pytest_runtest_logreport(report):
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash:
             message = crash.message[:LONGEST_MESSAGE]
+        elif getattr(report.longrepr, "errorstring", None):  # a fixture that is not found
+            message = report.longrepr.errorstring.partition("\n")[0]
         else:
             message = report.longreprtext[-LONGEST_MESSAGE:]
         tell_of_failure(report, report.nodeid, "failed", message)

@@ -24,10 +24,12 @@ class ReportText(Notation):
     def shows_grid(self) -> bool:
         """Return whether the table of cells says anything that the answer does not."""
         findings = self.findings
-        if not findings.cells or "side" in findings.axes:
-            return False
-        is_told = findings.job == "blame" and findings.culprits and not boundaries.untold_boundaries(findings)
-        return self.verbose or not is_told
+        return bool(findings.cells) and "side" not in findings.axes and not self._is_only_culprits
+
+    @property
+    def _is_only_culprits(self) -> bool:
+        """Return whether the report keeps to the culprits, and leaves out how the other releases did."""
+        return self.findings.job == "blame" and bool(self.findings.culprits) and not self.verbose
 
     @property
     def title(self) -> str:
@@ -82,7 +84,10 @@ class ReportText(Notation):
                 yield Statement(axis, ", ".join(self.version(axis, version) for version in versions))
             return
         yield from boundaries.overall_result(self)
-        yield from boundaries.boundary_statements(self, describing=describing)
+        if self._is_only_culprits:
+            yield from culprits.earlier_failures(self)
+        else:
+            yield from boundaries.boundary_statements(self, describing=describing)
         yield from boundaries.gradual_regression(findings)
         yield from culprits.culprit_statements(self)
         yield from bounds.bound_statements(findings)
@@ -103,6 +108,8 @@ class ReportText(Notation):
             has_letter = statement.text.partition(": ")[0] in self.letters.values()
             if has_letter or statement.label == "Seen" or not self.shows_grid:
                 told.update(statement.code)
+        if self._is_only_culprits or (self.findings.culprits and "side" in self.findings.axes):
+            told.update(text for cell in self.failure_examples for text in (cell.message, cell.signature))
         return failures.failure_statements(self, told)
 
     def caveats(self) -> Iterator[Statement]:
@@ -111,7 +118,7 @@ class ReportText(Notation):
 
     def scope(self) -> Iterator[Statement]:
         """Yield the statements on what the answer covers."""
-        return caveats.scope(self)
+        return caveats.scope(self, verbose=self.verbose)
 
     def files(self) -> Iterator[Statement]:
         """Yield what was left on this machine, which is nothing to share. Only a triage leaves anything."""

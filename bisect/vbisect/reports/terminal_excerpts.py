@@ -22,7 +22,7 @@ def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]
             return diff_lines("\n".join(lines))
         if not excerpt.is_telling:
             return []
-        return _start_of_diff([line for line in lines if line.startswith(("+", "-")) and line[1:].strip()])
+        return _start_of_diff(_changed_code(lines))
     if is_whole:
         return [plain(line) for line in excerpt.text.splitlines()]
     lines = []
@@ -31,6 +31,21 @@ def excerpt_lines(excerpt: Excerpt, width: int, *, is_whole: bool) -> list[Text]
     if len(lines) > _MOST_TEXT_LINES:
         return []
     return [plain(line) for line in lines]
+
+
+def _changed_code(lines: list[str]) -> list[str]:
+    """Return the changed lines of a diff, without comments and docstrings unless there is nothing else."""
+    changed = [line for line in lines if line.startswith(("+", "-")) and line[1:].strip()]
+    code = []
+    is_in_docstring = {"+": False, "-": False}
+    for line in changed:
+        sign = line[0]
+        text = line[1:].strip()
+        if not (is_in_docstring[sign] or text.startswith(("#", '"""'))):
+            code.append(line)
+        if text.count('"""') == 1:
+            is_in_docstring[sign] = not is_in_docstring[sign]
+    return code or changed
 
 
 def _start_of_diff(changed: list[str]) -> list[Text]:

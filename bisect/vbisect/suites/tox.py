@@ -30,8 +30,10 @@ _FILES = {
 _KEYS = ("deps", "commands", "commands_pre", "extras", "dependency_groups", "set_env", "change_dir", "env_list")
 # Variables that tox sets by itself, or that concern only its own installs and reports.
 _OWN_VARIABLES = re.compile(r"(PIP|UV|TOX|COVERAGE)_.*|VIRTUAL_ENV|PYTHON(HASHSEED|IOENCODING|DONTWRITEBYTECODE)")
-# Factors of environments that do not test against ordinary releases.
-_SPECIAL_FACTOR = re.compile(r"min|low|old|dev|main|master|pre|nightly|latest|lint|doc|mypy|typ")
+# Factors of environments that do not test against ordinary releases, or that need a server.
+_SPECIAL_FACTOR = re.compile(
+    r"min|low|old|dev|main|master|pre|nightly|latest|lint|doc|mypy|typ|postg|mysql|maria|oracle|mssql|redis|mongo"
+)
 
 
 def tox_file(folder: Path) -> str:
@@ -57,7 +59,10 @@ def tox_suite(folder: Path, python: Interpreter, processes: Processes, scratch: 
     suite, listed = tox.ask(factor)
     if suite:
         return suite
-    for environment in reversed(_test_environments(listed, python.short_version)[-2:]):
+    environments = _test_environments(listed, python.short_version)[-2:][::-1]
+    # In `py311-dj42-sqlite`, the last factor may choose the command, and the one before it only pins a package.
+    unpinned = [f"{factor}-{name.rpartition('-')[2]}" for name in environments[:1] if name.count("-") > 1]
+    for environment in [*unpinned, *environments]:
         suite, _ = tox.ask(environment)
         if suite:
             return suite

@@ -31,6 +31,8 @@ def _score_of_naming(difference: Difference, message: str, quoted: Sequence[str]
         is_named = difference.module in quoted or any(difference.path.endswith(f"/{text}") for text in quoted)
         return 3 * (is_named and not difference.is_in_bad)
     owner = difference.name.rpartition(".")[0]
+    if owner and difference.name in quoted:
+        return 6
     is_in_named_place = owner in words or (not owner and difference.module in quoted)
     if lost_parameters(difference) & words:
         return 2 + 2 * bool(difference.own_names & words) + is_in_named_place

@@ -41,7 +41,7 @@ def boundary_statements(notation: Notation, *, describing: bool) -> Iterator[Sta
 
     With `describing`, each failure's message follows the first boundary that has it.
     """
-    boundaries = untold_boundaries(notation.findings)
+    boundaries = _untold_boundaries(notation.findings)
     statements = at_most(_MOST_BOUNDARIES, [boundary_statement(notation, boundary) for boundary in boundaries])
     described: set[Outcome] = set()
     explained = {(culprit.name, culprit.after) for culprit in notation.findings.culprits}
@@ -91,7 +91,7 @@ def output_diffs(notation: Notation) -> list[tuple[str, str]]:
     return list(diffs.values())[:_MOST_DIFFS]
 
 
-def untold_boundaries(findings: Findings) -> list[Boundary]:
+def _untold_boundaries(findings: Findings) -> list[Boundary]:
     """Return the boundaries that the culprits do not already tell: on one axis in its order, else by importance."""
     if findings.culprits and not any(culprit.name in findings.axes for culprit in findings.culprits):
         return []

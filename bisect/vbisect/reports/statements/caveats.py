@@ -1,7 +1,7 @@
 """Statements on the limits of an answer: its warnings, what it covers, and why it is not whole."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from vbisect.model.findings import Findings
 from vbisect.model.outcome import HOLES
@@ -40,12 +40,12 @@ def notes_and_warnings(findings: Findings, *, verbose: bool) -> Iterator[Stateme
         yield from _reasons_for_holes(findings)
 
 
-def scope(notation: Notation) -> Iterator[Statement]:
+def scope(notation: Notation, *, verbose: bool) -> Iterator[Statement]:
     """Yield the statements on what the answer covers."""
     findings = notation.findings
     if findings.using:
         yield Statement("Using", findings.using)
-    if findings.sides and not _is_told(findings.sides, findings.using):
+    if findings.sides and (verbose or not _are_sides_told(findings)):
         yield Statement("Sides", "; ".join(f"{label}: {name}" for label, name in findings.sides.items()))
     if findings.already_failing:
         yield Statement("Set aside", f"{describe_tests(findings.already_failing)}, failing without any change")
@@ -58,9 +58,9 @@ def scope(notation: Notation) -> Iterator[Statement]:
     yield from reference(findings)
 
 
-def _is_told(sides: Mapping[str, str], using: str) -> bool:
-    """Return whether the sentence on what was used names the good side, and the bad one goes without saying."""
-    return sides["good"] in using and sides["bad"] in ("today", "the work tree")
+def _are_sides_told(findings: Findings) -> bool:
+    """Return whether the sentence on what was used names the good side, and the bad one is the present."""
+    return findings.sides["good"] in findings.using and "--bad" not in findings.invocation
 
 
 def reference(findings: Findings) -> Iterator[Statement]:

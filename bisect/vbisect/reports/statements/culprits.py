@@ -24,6 +24,18 @@ def culprit_statements(notation: Notation) -> Iterator[Statement]:
         yield from reason_statements(culprit, is_fix=culprit.change == "recovers")
 
 
+def earlier_failures(notation: Notation) -> Iterator[Statement]:
+    """Yield a statement on the releases before a culprit that were seen to fail too, since a pin keeps them out."""
+    for culprit in notation.findings.culprits:
+        versions = notation.findings.axes.get(culprit.name, ())
+        if culprit.after not in versions:
+            continue
+        failing = {cell.versions[culprit.name] for cell in notation.observed if cell.failed}
+        if earlier := [version for version in versions[: versions.index(culprit.after)] if version in failing]:
+            text = f"{culprit.name} {notation.versions(culprit.name, earlier)}, before the culprit; -v shows how"
+            yield Statement("Also fails", text)
+
+
 def _failure_of(notation: Notation, culprit: Culprit) -> str:
     """Return the failure that a culprit brings. Of culprits that bring one together, only the last has it."""
     findings = notation.findings
