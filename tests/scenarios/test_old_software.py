@@ -162,3 +162,12 @@ def test_force_runs_forbidden_pairs_and_labels_them(index, project, backend):
     assert (project.run().picture, forced.picture) == (".x", ".F")
     assert [cell.get("forced", False) for cell in forced.report["cells"]] == [False, True]
     assert "FAIL A!" in project.vbisect("run", "matrix.toml", "repro.py", "--force", "--backend", backend).stdout
+
+
+@pytest.mark.pypi
+def test_on_python_2_a_constraint_that_nothing_uses_does_no_harm(index, project, tmp_path):
+    require_python("2.7", tmp_path)
+    index.series("lib", ".")
+    project.set_up(settings="constraints = ['unused==1.0']", python="'2.7'")
+
+    assert project.run().picture == "."

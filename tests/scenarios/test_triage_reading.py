@@ -155,3 +155,21 @@ def test_a_later_release_is_judged_by_the_part_of_the_line_that_the_report_is_ab
     result = triage(project, report)
 
     assert blamed(result) == [("lib", "1.0", "2.0")] and result.picture == ".F.F"
+
+
+def test_an_assert_that_may_state_the_bug_does_not_get_the_fix_blamed(index, project):
+    publish(index, ["COUNT = 3", "COUNT = 2"])
+
+    result = triage(project, "# It splits early\n```\nimport lib\nassert lib.COUNT == 3\n```")
+
+    assert "which of them is right" in refusal(result)
+
+
+def test_a_digit_of_a_version_is_not_taken_for_the_expected_output(index, project):
+    for day, (version, count) in enumerate({"0.2": 4, "0.4": 1, "0.5": 7}.items()):
+        index.publish("lib", version, f"def count(): return {count}", day=day)
+
+    result = triage(project, "# Wrong count\n```\n>>> import lib\n>>> lib.count()\n1\n```\nI expect 3.\n\nlib 0.4")
+
+    assert "prints what the report shows" in refusal(result)
+    assert [attempt["output"] for attempt in result.report["triage"]["attempts"]] == ["7", "1"]

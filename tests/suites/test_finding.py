@@ -59,6 +59,24 @@ def test_tox_resolves_factors_substitutions_and_variables(folder_with):
     assert [path.name for path in folder.iterdir()] == ["tox.ini"]
 
 
+def test_of_toxs_factors_it_takes_one_that_needs_no_server_and_pins_nothing(folder_with):
+    settings = f"""
+        [tox]
+        envlist = py{PYTHON.replace(".", "")}-dj42-{{sqlite3,mysql}}
+        [testenv]
+        deps =
+            dj42: Django<4.3
+            mysql: mysqlclient
+        commands =
+            sqlite3: pytest
+            mysql: pytest --database=mysql
+    """
+
+    suite = of_tools(folder_with({"tox.ini": textwrap.dedent(settings)}))
+
+    assert (list(suite.command), suite.requirements) == (["pytest"], ())
+
+
 def test_tox_that_has_poetry_install_leaves_the_dependencies_to_the_project(folder_with):
     settings = "[testenv]\ndeps = poetry\ncommands =\n  poetry install\n  poetry run pytest tests\n"
 

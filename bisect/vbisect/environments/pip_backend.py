@@ -142,6 +142,8 @@ class PipBackend:
             constraints = scratch / "constraints.txt"
             constraints.write_text("\n".join([*era.request.constraints, *more_constraints]), encoding="utf-8")
             arguments: Argv = ["download", "--dest", scratch / "files", "--constraint", constraints, *requirements]
+            if era.request.python.series < (3,):  # its default resolver fails on a constraint that nothing uses
+                arguments = [*arguments, "--use-feature=2020-resolver"]
             result = self._pip.run(era, *arguments, build=build, variables=settings.variables, timeout=settings.timeout)
             return result, _versions_in(scratch / "files")
 

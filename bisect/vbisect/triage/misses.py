@@ -62,6 +62,12 @@ def unclear_direction(raising: str, passing: str, message: str) -> Refusal:
     return Refusal(reason, f"Which of these two results do you expect, and which do you get? {_ASK_FOR_THE_SETUP}")
 
 
+def output_without_reference(where: str) -> Refusal:
+    """Return the refusal for a draft that prints what the report quotes, when no release is known to do better."""
+    reason = f"{where} prints what the report shows, but no release was seen to print something that it calls right"
+    return Refusal(reason, "What exactly should it print? Did it print that with some version, and which?")
+
+
 def fails_with_any_release(draft: Draft, observation: Observation) -> bool:
     """Return whether a failure is the draft's own fault, so that no other release is worth trying."""
     if not observation.run or observation.outcome.kind != "fail":

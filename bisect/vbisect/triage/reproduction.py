@@ -15,7 +15,13 @@ from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.later_pythons import fix_on_a_later_python
 from vbisect.triage.matching import FailureMatch, match_failure
-from vbisect.triage.misses import fails_with_any_release, reason_for_miss, unclear_direction, what_is_lacking
+from vbisect.triage.misses import (
+    fails_with_any_release,
+    output_without_reference,
+    reason_for_miss,
+    unclear_direction,
+    what_is_lacking,
+)
 from vbisect.triage.output_change import ReportedSides
 from vbisect.triage.reading.symptom import Draft, Symptom, error_in
 from vbisect.triage.repairs import expecting_exception, lengthened, repaired, with_exception_as_result, within_budget
@@ -60,6 +66,44 @@ class Reproduction:
 
     def find(self, runners: Iterable[DraftRunner], reported_cells: Sequence[DraftCell]) -> Reproduced | Miss:
         """Return the first draft that shows the bug in one cell and passes in another, or else the nearest miss."""
+        found = self._first_reproduction(runners, reported_cells)
+        if isinstance(found, Miss):
+            return self._with_newest_output(found)
+        runner, bad, good = found
+        message = runner.observe(bad).message
+        if self._may_assert_the_bug(bad, message):
+            unclear = unclear_direction(str(bad), str(good), message)
+            return Miss(*unclear, runner, good, showed_bug=True, contrast=bad)
+        return found
+
+    def _may_assert_the_bug(self, bad: DraftCell, message: str) -> bool:
+        """Return whether a failed `assert` may state the wrong result, so that the release in which it fails is fixed.
+
+        That is ruled out if the report quotes the failure, or calls that release bad.
+        """
+        if "AssertionError" not in message or self.symptom.exceptions or self.cell_finder.is_called_bad(bad):
+            return False
+        day = self.cell_finder.day
+        is_after_report = any(day and release.day and release.day > day for release in bad.axes.values())
+        return is_after_report or not self.symptom.is_regression
+
+    def _with_newest_output(self, miss: Miss) -> Miss:
+        """Return a miss that says so if the draft prints what the report quotes, beside the newest release's output."""
+        observation = miss.runner.observe(miss.cell)
+        if miss.contrast or not (observation.outcome.passed and observation.run):
+            return miss
+        printed = observation.run.stdout.strip()
+        if self.symptom.exceptions or not self.symptom.quotes(printed.rpartition("\n")[2]):
+            return miss
+        contrasts = self.cell_finder.contrasts(miss.runner, miss.cell)
+        newest = next((contrast.good for contrast in reversed(contrasts) if contrast.is_good_newer), None)
+        reason, question = output_without_reference(str(miss.cell))
+        return miss._replace(reason=reason, question=question, contrast=newest)
+
+    def _first_reproduction(
+        self, runners: Iterable[DraftRunner], reported_cells: Sequence[DraftCell]
+    ) -> Reproduced | Miss:
+        """Return the first draft that fails as described in one cell and passes in another, or the nearest miss."""
         passing: dict[Draft, tuple[DraftRunner, DraftCell]] = {}
         for runner in runners:
             for cell in self._cells_to_try(runner, reported_cells):

@@ -51,7 +51,7 @@ class Material:
         modules = []
         for snippet in self.snippets:
             for name in syntax.undefined_names(snippet.code):
-                is_called_into = re.search(rf"\b{name}\.\w+\(", snippet.code)
+                is_called_into = re.search(rf"\b{name}(\.\w+){{1,4}}\(", snippet.code)
                 if is_called_into and (len(name) > 3 or name in ALIASES):
                     modules.append(ALIASES.get(name, name))
         return names.packages_of(modules)[:_MOST_INLINE]
@@ -78,6 +78,7 @@ def material_of(document: Document, packages: Iterable[str]) -> Material:
     material.expressions = expressions_in(document.prose)
     if not material.snippets:
         calls = [text for text in inline_code(document.prose) if re.match(r"[\w.]+\(.+\)", text)]
+        calls += [line for line in document.prose.split("\n") if re.fullmatch(r"\w+\.[\w.]+\(.+\)", line)]
         scripts = [*loose_scripts(document.prose, programs), *calls[:_MOST_INLINE]]
         for script in list(dict.fromkeys(scripts))[:_MOST_INLINE]:
             if snippet := snippet_in(Piece(script, is_block=True), loops):

@@ -101,8 +101,11 @@ class Draft:
 
 
 def spaced(text: str) -> str:
-    """Return the words and signs of a text with one space around each, whatever white space and quotes it had."""
-    return " " + " ".join(re.findall(r"\w+|[^\w\s'\"`]", text)) + " "
+    """Return the words and signs of a text with one space around each, whatever white space and quotes it had.
+
+    A number with dots is one word, so that an output of `4` is not found in the version 0.4.2.
+    """
+    return " " + " ".join(re.findall(r"\d+(?:\.\d+)+|\w+|[^\w\s'\"`]", text)) + " "
 
 
 def error_in(line: str) -> Error | None:
