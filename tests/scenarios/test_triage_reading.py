@@ -173,3 +173,12 @@ def test_a_digit_of_a_version_is_not_taken_for_the_expected_output(index, projec
 
     assert "prints what the report shows" in refusal(result)
     assert [attempt["output"] for attempt in result.report["triage"]["attempts"]] == ["7", "1"]
+
+
+def test_a_tool_that_fails_on_a_harmless_file_has_the_bug_whichever_way_the_text_reads(index, project):
+    fails = "def main(): raise SystemExit('found a problem in a clean file')"
+    publish(index, [fails, fails, "def main(): print('all is well')"], "flake8", script="flake8")
+
+    result = triage(project, "# flake8 < 3.0 is noisy\n```\nfound a problem in a clean file\n```")
+
+    assert blamed(result) == [("flake8", "2.0", "3.0")] and result.report["culprits"][0]["change"] == "recovers"

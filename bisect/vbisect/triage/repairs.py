@@ -36,6 +36,7 @@ def _forgive(kind, error, stack):
 sys.excepthook = _forgive
 """
 _MOST_REPAIRS = 3
+_ASKS_FOR_EXTRA = re.compile(r"""pip install ['"]?([a-z][\w.-]{0,60})\[([a-z]\w{0,30})\]""", re.ASCII)
 _MISSING_NAME = re.compile(r"name '(\w+)' is not defined|module '([\w.]+)' has no attribute '(\w+)'")
 # It prints the import that each name needs, trying short paths first.
 _FIND_MODULES = """
@@ -91,10 +92,14 @@ def _with_missing_import(runner: DraftRunner, cell: DraftCell, symptom: Symptom,
 
 
 def _with_missing_package(runner: DraftRunner, symptom: Symptom, observation: Observation) -> DraftRunner | None:
-    """Return the runner with the package of a module that a failed run could not import, or None."""
+    """Return the runner with the package or the extra that a failed run says it lacks, or None."""
     if not observation.run or not observation.outcome.failed:
         return None
     output = f"{observation.message}\n{observation.run.stderr}"
+    for name, extra in _ASKS_FOR_EXTRA.findall(output):
+        requirement = f"{name}[{extra}]"
+        if name in observation.packages and requirement not in runner.draft.needs and not symptom.allows(requirement):
+            return dataclasses.replace(runner, draft=runner.draft.needing(requirement))
     modules = [name for name in missing_modules(output) if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)]
     if not modules or symptom.allows(f"No module named '{modules[0]}'"):
         return None

@@ -180,6 +180,8 @@ class Reproduction:
 
         In the first of those an older release raises the error, and in the second a newer one passes.
         """
+        if runner.draft.only_fails:
+            return "error", cell, cell
         (release,) = cell.axes.values()
         suspect = self.cell_finder.suspects[release.name]
         installable = runner.probe.installable(release.name, cell.python)
@@ -290,7 +292,7 @@ class Reproduction:
         """Return two cells that differ in output, time or memory as the report describes, or None."""
         passes = runner.observe(cell).outcome.passed
         contrasts = self.cell_finder.contrasts(runner, cell)
-        if runner.draft.archive:
+        if runner.draft.archive or runner.draft.only_fails:
             return None
         # A difference has no direction of its own: only the report can say which side is the bad one.
         contrasts = [contrast for contrast in contrasts if not self.cell_finder.is_called_bad(contrast.good)]

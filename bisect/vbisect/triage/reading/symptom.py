@@ -83,6 +83,7 @@ class Draft:
     archive: str = ""  # the path of a source release that it builds
     builds: Release | None = dataclasses.field(default=None, compare=False)  # that release
     attachments: tuple[str, ...] = ()  # the paths of the user's files that it gets beside it
+    only_fails: bool = False  # the bug can only be that it fails, and never what it prints or that it passes
     fallback: "Draft | None" = None  # of a command: the same, heeding only what it prints
 
     def changed(self, script: str, mend: str = "") -> "Draft":

@@ -58,7 +58,9 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
 
 def _is_a_bound_on_failing(clause: str) -> bool:
     """Return whether a clause such as "it fails with lib < 2" bounds the releases that fail, not those that work."""
-    return "<" in clause and not _WORKS.search(clause) and verdict_of(clause) == "bad"
+    verdict = verdict_of(clause)
+    is_subject = not verdict and bool(re.match(r"[# `]{0,9}[\w.-]{1,60} ?<[^a-z]{1,30} [a-z]", clause))
+    return "<" in clause and not _WORKS.search(clause) and (verdict == "bad" or is_subject)
 
 
 def _verdict_in_move(tokens: Sequence[str], place: int, number_places: Sequence[int], clause: str) -> Verdict:
