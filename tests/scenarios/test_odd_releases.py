@@ -131,3 +131,13 @@ def test_a_page_in_place_of_a_file_with_no_hash_is_no_hole_and_is_not_kept(index
 
     index.intercept = lambda handler: False
     assert project.run().picture == "."
+
+
+def test_a_script_with_a_future_import_runs_and_may_be_imported_in_place_of_its_module(index, project):
+    script = '#!python\n"""A docstring."""\nfrom __future__ import annotations\nimport lib\n'
+    index.publish("lib", "1.0", files={"lib.py": "", "lib-1.0.data/scripts/lib.py": script})
+    project.set_up()
+
+    result = project.json("run", "matrix.toml", "--", "lib.py")
+
+    assert (result.code, result.picture, result.report.get("warnings")) == (0, ".", None)

@@ -1,5 +1,6 @@
 """uv as a backend."""
 
+import re
 from pathlib import Path
 
 from vbisect.environments import uv_errors
@@ -15,6 +16,8 @@ from vbisect.system.cache import Cache
 from vbisect.system.confinement.jail import Jail
 from vbisect.system.processes import Finished
 from vbisect.system.uv import Uv
+
+_RELOCATABLE_START = re.compile(rb"#!/bin/sh\n(?P<coding>(#.*\n)?)'''exec' .*\n' '''\n")
 
 
 class UvBackend:
@@ -76,11 +79,31 @@ class UvBackend:
             arguments += ["--find-links", wheel.parent.as_uri(), environment.pin(name)]
         else:
             arguments.append(wheel.as_uri())
-        if name not in environment.mended:
-            return self._uv(*arguments)
-        with self._cache.scratch() as scratch:
-            (scratch / "uv.toml").write_text(without_metadata(name), encoding="utf-8")
-            return self._uv(*arguments, config=scratch / "uv.toml")
+        if name in environment.mended:
+            with self._cache.scratch() as scratch:
+                (scratch / "uv.toml").write_text(without_metadata(name), encoding="utf-8")
+                result = self._uv(*arguments, config=scratch / "uv.toml")
+        else:
+            result = self._uv(*arguments)
+        for script in root.glob("bin/*"):
+            _keep_future_imports_valid(script)
+        return result
+
+
+def _keep_future_imports_valid(script: Path) -> None:
+    """Give a plain `#!` line to a script that has `from __future__`.
+
+    uv starts a relocatable script with a string. Before a docstring, that would make such an import a syntax error.
+    """
+    if script.is_symlink() or not script.is_file():
+        return
+    with script.open("rb") as file:
+        start = _RELOCATABLE_START.match(file.read(1000))
+    if not start:
+        return
+    code = script.read_bytes()[start.end() :]
+    if re.search(rb"(?m)^from __future__ import", code):
+        script.write_bytes(b"#!/usr/bin/env python\n" + start["coding"] + code)
 
 
 def _raise_unless_source_failed(result: Finished, task: str) -> None:

@@ -22,15 +22,18 @@ def render_html(findings: Findings) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
     templates = jinja2.Environment(loader=loader, autoescape=True, keep_trailing_newline=True, trim_blocks=True)
     data = msgspec.to_builtins(_map_data(report))
-    headline, rest = _split_answer(list(report.answer(describing=True)))
+    headline, rest = _split_answer(list(report.answer(describing=True)), is_tested=findings.advice_tested)
     is_warned = any(report_text_for(findings).caveats())
     return templates.get_template("page.html").render(
         report=report, headline=headline, rest=rest, is_warned=is_warned, chart=chart_of(report.findings), data=data
     )
 
 
-def _split_answer(answer: Sequence[Statement]) -> tuple[list[Statement], list[Statement]]:
-    """Return what comes before the grid, and what after: other pins, lesser boundaries and further commands."""
+def _split_answer(answer: Sequence[Statement], *, is_tested: bool) -> tuple[list[Statement], list[Statement]]:
+    """Return what comes before the grid, and what after: other pins, lesser boundaries and further commands.
+
+    Untested pins stay together, since the line which says so follows the last of them.
+    """
     headline: list[Statement] = []
     rest: list[Statement] = []
     part = headline
@@ -38,7 +41,8 @@ def _split_answer(answer: Sequence[Statement]) -> tuple[list[Statement], list[St
     for statement in answer:
         is_boundary = statement.label in ("Breaks", "Recovers", "Changes")
         boundaries += is_boundary
-        if statement.label in ("  or", "Next") or (is_boundary and boundaries > _MOST_BOUNDARIES_FIRST):
+        is_other_pin = statement.label == "  or" and is_tested
+        if is_other_pin or statement.label == "Next" or (is_boundary and boundaries > _MOST_BOUNDARIES_FIRST):
             part = rest
         elif statement.label:
             part = headline

@@ -68,7 +68,8 @@ class CureSearch:
                 if is_smaller and self._could_be_the_cause(brought, cure.differences) and self._cures(brought):
                     differences = brought
             if cure:
-                cure = Cure([*self._named_among_needs(cure.differences), *cure.differences])
+                listed = self._as_errors_name_them(cure.differences)
+                cure = Cure([*self._named_among_needs(listed), *listed])
             if cure and len(cure.differences) == 1:
                 cure = Cure(cure.differences, self._needed_hunks(cure.differences[0]))
         if cure is None or len(cure.differences) > _MOST_LISTED:
@@ -107,6 +108,19 @@ class CureSearch:
         """Return whether what some differences need is worth a trial alone. It is not if the error names those."""
         named = named_by_error(self.alignment.differences, self.failure.message)
         return bool(brought) and not set(listed) <= set(named)
+
+    def _as_errors_name_them(self, differences: Sequence[Difference]) -> list[Difference]:
+        """Return the same mix, listed by what errors have named. Two that need each other are one mix."""
+        messages = dict.fromkeys(sighting.message for sighting in self._sightings.values())
+        named = [each for message in messages for each in named_by_error(self.alignment.differences, message)]
+        listed = []
+        for difference in differences:
+            alike = [each for each in named if self.needs.closure([each]) == self.needs.closure([difference])]
+            if difference in named or not alike:
+                listed.append(difference)
+            else:
+                listed.append(alike[0])
+        return listed
 
     def _named_among_needs(self, listed: Sequence[Difference]) -> list[Difference]:
         """Return what the error says is missing, if that only came back since the listed differences need it."""

@@ -188,6 +188,9 @@ class Executor:
         library = str(Path(environment.python.path).parent.parent / "lib")
         modules = modules_under_test(repro, lease)
         for module, file, root in imports.stand_ins(loaded, modules, site, library):
+            if Path(root).parent == lease.root:  # a package may install its module as a script too
+                known.used.update(name for name in _subjects(repro, lease) if module in lease.modules(name))
+                continue
             own_root = launch.workspace.view.outside(root)
             if own_root and own_root not in launch.roots:
                 self._checkouts.add(own_root)
