@@ -138,6 +138,6 @@ def test_a_script_with_a_future_import_runs_and_may_be_imported_in_place_of_its_
     index.publish("lib", "1.0", files={"lib.py": "", "lib-1.0.data/scripts/lib.py": script})
     project.set_up()
 
-    result = project.json("run", "matrix.toml", "--", "lib.py")
+    result = project.json("run", "matrix.toml", "--", "sh", "-c", "lib.py")
 
     assert (result.code, result.picture, result.report.get("warnings")) == (0, ".", None)
