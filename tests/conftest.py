@@ -1,3 +1,6 @@
+import os
+import time
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +17,13 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers():
     """Return one worker more than there are cores, since the tests of hangs and timeouts leave one idle."""
     return cores() + 1
+
+
+def pytest_runtest_setup(item):
+    """Skip a lengthy test if it is past the moment that `.ci/run` has set, as it may be on a slow machine."""
+    deadline = os.environ.get("VBISECT_TEST_DEADLINE")
+    if deadline and item.get_closest_marker("lengthy") and time.time() > float(deadline):
+        pytest.skip("CI is out of time; scripts/test runs it")
 
 
 @pytest.fixture

@@ -74,6 +74,7 @@ def test_the_wheel_with_pip(index, project, source, tmp_path):
 @pytest.mark.parametrize(
     ("form", "python", "resolution"), [("sdist", "3.12", "lowest-direct"), ("git", "3.13", "highest")]
 )
+@pytest.mark.lengthy
 def test_uv_tool_install(index, project, source, tmp_path, form, python, resolution):
     """Once with the oldest uv, and the oldest of all else, that pyproject.toml allows."""
     interpreter = require_python(python, tmp_path)

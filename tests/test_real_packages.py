@@ -13,6 +13,7 @@ def take(project, name):
     shutil.copytree(ROOT / "matrices" / name, project.folder, dirs_exist_ok=True)
 
 
+@pytest.mark.lengthy
 def test_onnxsim_recovers_from_its_segfault_whatever_onnx_is(real_project, tmp_path):
     require_python("3.9", tmp_path)
     take(real_project, "onnxsim-squeeze-segv")
@@ -30,6 +31,7 @@ def test_onnxsim_recovers_from_its_segfault_whatever_onnx_is(real_project, tmp_p
     assert verdicts == [0, 1]
 
 
+@pytest.mark.lengthy
 def test_mxnet_breaks_at_130_on_python_27(real_project, tmp_path):
     require_python("2.7", tmp_path)
     take(real_project, "mxnet-legacy-mul")
@@ -50,6 +52,7 @@ def test_pandas_of_june_2019_is_not_lost_to_its_legacy_metadata(real_project, tm
     assert (result.picture, result.packages(0)["pandas"]) == (".", "0.24.2")
 
 
+@pytest.mark.lengthy
 def test_a_python_that_is_missing_comes_from_conda_forge_and_is_evicted_like_any_download(real_project):
     real_project.write("repro.py", "import six")
     words = ("-p", "3.5", "-P", "six==1.15.0,1.16.0", "repro.py")

@@ -33,6 +33,7 @@ def test_users_text_stays_text():
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_it_stays_under_githubs_limit():
     stairs = drawn(*("." * row + "A" * (45 - row) for row in range(45)))
 

@@ -26,6 +26,7 @@ def blame(project):
     return blame
 
 
+@pytest.mark.lengthy
 def test_one_culprit_among_a_hundred(index, project, blame):
     names = [f"p{number}" for number in range(99)]
     for name in names:
@@ -127,6 +128,7 @@ def test_ends_that_do_not_behave_are_named(index, blame):
     assert "no lib 9" in blame("lib==1", "lib==9").stderr
 
 
+@pytest.mark.lengthy
 def test_a_flaky_bug_resume_and_every_format(index, project, blame):
     index.series("lib", "....")
     index.series("other", "..")
@@ -156,6 +158,7 @@ def test_the_users_own_project_and_dependencies_that_neither_side_lists(index, p
 
 
 @pytest.mark.parametrize("form", ["hashes", "uv.lock", "pylock.toml", "poetry.lock", "environment", "git"])
+@pytest.mark.lengthy
 def test_each_form_of_input(index, project, form):
     index.series("lib", "..AA")
     project.write("repro.py", "import lib")
@@ -193,6 +196,7 @@ def test_each_form_of_input(index, project, form):
 @pytest.mark.parametrize(
     ("name", "content"), [("requirements.txt", "app==1.0"), ("pyproject.toml", '[project]\ndependencies = ["app"]')]
 )
+@pytest.mark.lengthy
 def test_dates(index, project, name, content):
     index.series("lib", "...AAA", headers=["Project-URL: Source, https://github.com/example/lib"])
     index.series("other", "......")

@@ -62,6 +62,7 @@ def test_a_script_that_hangs_everywhere_stops_at_the_ends_and_shows_where(index,
 
 
 @pytest.mark.parametrize(("nap", "picture"), [(600, "..TTTTTTTT"), (4, ".........T")])
+@pytest.mark.lengthy
 def test_a_hang_is_waited_out_twice_and_a_slow_release_is_not_taken_for_one(index, project, nap, picture):
     for number in range(1, 11):
         index.publish(

@@ -52,6 +52,7 @@ def answer(result):
     return result.picture, result.turns, result.signatures, result.report["advice"]
 
 
+@pytest.mark.lengthy
 def test_the_findings_are_those_of_a_local_run_though_a_worker_is_killed(index, project, cluster, tmp_path):
     address, add_worker = cluster
     workers = [add_worker("one"), add_worker("two")]

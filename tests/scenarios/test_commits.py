@@ -75,6 +75,7 @@ def test_a_merge_is_followed_into_its_branch(history, commits):
     assert found(commits(start, "main")) == [("breaks", side[1])]
 
 
+@pytest.mark.lengthy
 def test_a_fix_and_a_good_release_on_a_branch_of_its_own(history, commits):
     hashes = [history.commit_lib(f"step {n}", BUG * (n in (2, 3))) for n in range(6)]
     history.git("switch", "--create", "stable", hashes[0])

@@ -66,6 +66,7 @@ def test_output_that_can_show_nothing_is_no_all_clear(index, project, repro, sai
         "import lib; print('x\\n' * 99999 + lib.VALUE + '\\nx' * 99999, object())",
     ],
 )
+@pytest.mark.lengthy
 def test_files_and_the_middle_of_long_output_count(index, project, repro):
     values(index, "aab")
     project.write("sample", "a")
@@ -75,6 +76,7 @@ def test_files_and_the_middle_of_long_output_count(index, project, repro):
     assert project.run("--compare", "output").picture == "..F"
 
 
+@pytest.mark.lengthy
 def test_the_other_commands_and_the_api_compare_too(index, project, monkeypatch):
     values(index, "aabb")
     project.set_up(settings="compare = 'output'", repro=NOISY)
@@ -98,6 +100,7 @@ def test_the_other_commands_and_the_api_compare_too(index, project, monkeypatch)
     assert vbisect.run(*files, cache_dir=project.cache, default_index=index.url).advice == (("lib<3.0",),)
 
 
+@pytest.mark.lengthy
 def test_a_slowdown_has_its_ratio_and_another_call_measures_anew(index, project):
     publish(index, [SPIN.format(seconds) for seconds in (0.1, 0.1, 0.6, 600)])
     project.set_up(settings="compare = 'time'", repro="import lib; lib.work()")
@@ -112,6 +115,7 @@ def test_a_slowdown_has_its_ratio_and_another_call_measures_anew(index, project)
 
 
 @pytest.mark.parametrize(("at_import", "repro"), [("\nwork()", "import lib"), ("", "import lib; lib.work()")])
+@pytest.mark.lengthy
 def test_a_repro_that_is_mostly_imports_is_pointed_out(index, project, at_import, repro):
     publish(index, [SPIN.format(0.3) + at_import] * 2)
     project.set_up(settings="compare = 'time'", repro=repro)
@@ -123,6 +127,7 @@ def test_a_repro_that_is_mostly_imports_is_pointed_out(index, project, at_import
     assert not result.report.get("warnings")
 
 
+@pytest.mark.lengthy
 def test_a_creep_is_shown_as_steps(index, project):
     publish(index, [SPIN.format(seconds) for seconds in (0.2, 0.27, 0.36, 0.36, 0.8)])
     project.set_up(settings="compare = 'time'", repro="import lib; lib.work()")

@@ -62,6 +62,7 @@ def fail_each_in_turn(search, arm):
 
 
 @pytest.mark.parametrize("how", ["cannot start", "killed"])
+@pytest.mark.lengthy
 def test_every_subprocess_may_fail(search, monkeypatch, how):
     real = Processes.run
 
@@ -79,6 +80,7 @@ def test_every_subprocess_may_fail(search, monkeypatch, how):
     assert fail_each_in_turn(search, arm) > 5
 
 
+@pytest.mark.lengthy
 def test_every_index_request_may_fail(search, index):
     def arm(is_due):
         index.intercept = lambda handler: is_due() and handler.answer(500)
@@ -86,6 +88,7 @@ def test_every_index_request_may_fail(search, index):
     assert fail_each_in_turn(search, arm) > 5
 
 
+@pytest.mark.lengthy
 def test_every_store_write_may_fail(search, monkeypatch):
     class Failing(sqlite3.Connection):
         def execute(self, statement, *values):
@@ -129,6 +132,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("path", ["/simple/lib/", "/simple/dep/", "/files/dep"])
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.lengthy
 def test_a_fault_of_the_index_is_exit_4_and_leaves_no_trace(index, project, fault, path):
     index.intercept = lambda handler: handler.path.startswith(path) and FAULTS[fault](handler)
 
@@ -193,6 +197,7 @@ def test_logins_work_and_no_secret_is_shown_or_stored(index, project, through):
         assert secret.encode() not in kept
 
 
+@pytest.mark.lengthy
 def test_a_full_disk(project):
     project.cache.mkdir()
     if subprocess.run(

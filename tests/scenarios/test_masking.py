@@ -50,6 +50,7 @@ def test_outputs_that_differ_only_in_a_login_differ(index, project):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_a_test_with_a_login_in_its_id_is_traced(tmp_path):
     project = Project(tmp_path)
     for number in (1, 2, 3):

@@ -33,6 +33,7 @@ def source(name, version, suffix, compress, code=""):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.lengthy
 def test_every_kind_of_archive_is_built_or_is_a_hole(index, project, backend):
     index.add("lib", source("lib", "1.0", ".tar.bz2", bz2.compress))
     index.add("lib", source("lib", "2.0", ".tar.xz", lzma.compress))
@@ -81,6 +82,7 @@ BROKEN = {
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("defect", BROKEN)
+@pytest.mark.lengthy
 def test_a_wheel_that_is_refused_for_good_is_a_hole(index, project, defect, backend):
     index.publish("lib", "1.0")
     index.add("lib", ("lib-2.0-py2.py3-none-any.whl", BROKEN[defect]))

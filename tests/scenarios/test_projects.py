@@ -49,6 +49,7 @@ def suite(tmp_path):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_each_red_test_is_traced_to_its_release(suite):
     result = suite.json(
         "blame", "--good", "good.txt", "--bad", "bad.txt", "-f", "../wheels", "-p", PYTHON, "--", "pytest", "-x"
@@ -68,6 +69,7 @@ def test_each_red_test_is_traced_to_its_release(suite):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_run_names_tests_too_and_plugins_keep_working(suite):
     packages = (
         "-P",

@@ -192,6 +192,7 @@ def test_the_index_of_pips_configuration_is_used(index, project):
     assert project.run(env={"PIP_CONFIG_FILE": str(settings), "UV_NO_CONFIG": "1"}).picture == ".F"
 
 
+@pytest.mark.lengthy
 def test_a_second_call_only_confirms_and_any_change_runs_all_again(index, project):
     index.series("lib", ".A", requires=["dep"])
     index.series("dep", ".")

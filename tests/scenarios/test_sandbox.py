@@ -62,6 +62,7 @@ def test_a_run_has_its_copy_and_nothing_else(index, project, confined):
     assert project.vbisect("shell", "matrix.toml", "lib==1.0", *SANDBOX, "--", "python", "-c", confined).code == 0
 
 
+@pytest.mark.lengthy
 def test_crashes_and_hangs_read_the_same(index, project, confined):
     index.series("lib", "S")
     index.publish("lib", "2.0", "import time; time.sleep(600)")
@@ -75,6 +76,7 @@ def test_crashes_and_hangs_read_the_same(index, project, confined):
 
 
 @pytest.mark.parametrize("python", [PYTHON, "3.7"])
+@pytest.mark.lengthy
 def test_a_source_build_is_confined_and_still_gets_its_tools(index, project, confined, python, tmp_path):
     require_python(python, tmp_path)
     index.publish("tool", "1.0", requires=["part"])

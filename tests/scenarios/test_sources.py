@@ -124,6 +124,7 @@ def test_a_source_for_one_extra_or_group(project, table, key):
 
 @pytest.mark.parametrize("good", [GOOD, "HEAD"])
 @pytest.mark.parametrize("start", [".", "packages/app"])
+@pytest.mark.lengthy
 def test_members_and_their_own_sources(project, good, start):
     """`middle` is not built, and corp asks for a version of `inner` that its source does not have."""
     inner = "[tool.uv.sources]\ninner = { path = '../../vendor/inner' }"

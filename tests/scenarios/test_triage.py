@@ -195,6 +195,7 @@ def test_a_dependency_that_came_after_the_reported_release_is_blamed(index, proj
     assert blamed(result) == [("base", "2.0", "3.0")] and result.report["advice"] == [["base<3.0"]]
 
 
+@pytest.mark.lengthy
 def test_a_hang_and_then_a_crash(index, project):
     publish(index, ["", "import time; time.sleep(99)", SEGFAULT])
     report = "lib 1.0 is fine, 2.0 hangs, and 3.0 ends in a segmentation fault.\n\n    import lib"
@@ -220,6 +221,7 @@ def test_timeit_becomes_a_comparison_of_time(index, project):
     assert blamed(result) == [("lib", "2.0", "3.0")] and result.report["compare"] == "time"
 
 
+@pytest.mark.lengthy
 def test_a_slower_import_is_not_the_reported_slowdown(index, project):
     spin = "import time\nwhile time.process_time() < {}: pass\ndef work(): pass"
     publish(index, [spin.format(seconds) for seconds in (0, 0.7)])
@@ -234,6 +236,7 @@ def test_a_slower_import_is_not_the_reported_slowdown(index, project):
     assert "does not show what the report describes" in refusal(triage(project, report))
 
 
+@pytest.mark.lengthy
 def test_an_endless_loop_that_leaks(index, project):
     step = "import time\nkept = []\ndef step(): time.sleep(0.002); {}"
     publish(index, [step.format("None"), step.format("kept.append(b'x' * 100_000)")])

@@ -85,6 +85,7 @@ def test_a_known_failure_excuses_nothing_but_itself(suite, conftest, command):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_a_floor_at_which_the_suite_dies_does_not_hold(suite):
     suite.write("test_a.py", ALWAYS_RED + "def test_dies():\n import os, toy\n if toy.N < 3: os._exit(1)")
 
@@ -94,6 +95,7 @@ def test_a_floor_at_which_the_suite_dies_does_not_hold(suite):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_failures_are_set_aside_behind_a_wrapper_and_with_xdist(suite):
     suite.write("test_a.py", ALWAYS_RED + "def test_n():\n import toy\n assert toy.N < 3")
     suite.write("test_b.py", "raise ValueError('never collected')")
@@ -105,6 +107,7 @@ def test_failures_are_set_aside_behind_a_wrapper_and_with_xdist(suite):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_ids_that_differ_in_each_run_go_by_their_function(suite):
     fresh = "@pytest.mark.parametrize('key', [os.urandom(4).hex()])\n"
     tests = f"{fresh}def test_always(key): assert 0\n{fresh}def test_n(key): assert toy.N < 3\n"
@@ -118,6 +121,7 @@ def test_ids_that_differ_in_each_run_go_by_their_function(suite):
 
 @pytest.mark.pypi
 @pytest.mark.parametrize("conftest", ["tests/conftest.py", "tests/inner/conftest.py"])
+@pytest.mark.lengthy
 def test_a_conftest_that_cannot_be_imported_is_named(suite, conftest):
     suite.write(conftest, "import toy\nif toy.N > 2: raise ImportError('it is gone')")
     suite.write("tests/inner/test_a.py", "def test_green(): pass")
@@ -139,6 +143,7 @@ def test_a_suite_that_lacks_a_test_dependency_is_no_answer(suite):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_what_is_left_of_a_suite_names_a_culprit_but_vouches_for_nothing(suite):
     suite.write("test_a.py", "def test_plugin(absent_fixture): pass\ndef test_green(): pass")
     suite.write("test_b.py", "import toy\ndef test_n(): assert toy.N != 4")
@@ -152,6 +157,7 @@ def test_what_is_left_of_a_suite_names_a_culprit_but_vouches_for_nothing(suite):
 
 
 @pytest.mark.pypi
+@pytest.mark.lengthy
 def test_a_break_that_is_older_than_the_good_side_asks_for_an_earlier_one(suite):
     suite.write("test_a.py", ALWAYS_RED)
 

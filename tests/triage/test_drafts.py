@@ -162,6 +162,7 @@ def draft_for_package_a(text):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("frame", ["{}", "```python\nimport a\n{}\n```"], ids=["as prose", "as code"])
+@pytest.mark.lengthy
 def test_long_repetitive_text_is_no_trap(frame):
     texts = [frame.format(piece * (45_000 // len(piece))) for piece in [*PIECES[:22], *TRAPS]]
 
