@@ -27,12 +27,11 @@ def upgrade(folder: Path, pins: str) -> dict:
 def passes_alone(folder: Path, pins: str, row: dict) -> bool:
     """Return whether the tests pass with one package at its newest release, and the others as pinned if they can be."""
     with tempfile.TemporaryDirectory() as scratch:
-        overrides = Path(scratch, "overrides.txt")
-        overrides.write_text(f"{row['name']}=={row['newest']}")
         python = Path(scratch, "venv/bin/python")
         subprocess.run(["uv", "venv", "--quiet", "--python", PYTHON, python.parents[1]], check=True)
-        install = ["uv", "pip", "install", "--quiet", "--python", python, ".", "-r", pins, "--overrides", overrides]
-        subprocess.run(install, cwd=folder, check=True)
+        install = ["uv", "pip", "install", "--quiet", "--python", python]
+        subprocess.run([*install, ".", "-r", pins], cwd=folder, check=True)
+        subprocess.run([*install, f"{row['name']}=={row['newest']}"], check=True)
         tests = [python, "-m", *TESTS, "-p", "no:cacheprovider"]
         return subprocess.run(tests, cwd=folder, capture_output=True).returncode == 0
 
