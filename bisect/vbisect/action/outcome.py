@@ -5,13 +5,12 @@ from typing import Literal
 
 import msgspec
 
+from vbisect.cli.main import GATE_FAILED, INCONCLUSIVE
 from vbisect.model.findings import Findings
 
 # "red" is an answer that something fails. "unclear" is no answer, and "error" is a fault of the inputs or the machine.
 State = Literal["green", "red", "unclear", "error"]
 
-_GATE_FAILED = 1
-_INCONCLUSIVE = 3
 _FILE = "outcome.json"
 
 
@@ -26,15 +25,15 @@ class Outcome(msgspec.Struct, frozen=True):
     def state(self) -> State:
         """Return whether all is well. Only what was seen to pass is green."""
         findings = self.findings
-        if self.status not in (0, _GATE_FAILED, _INCONCLUSIVE):
+        if self.status not in (0, GATE_FAILED, INCONCLUSIVE):
             return "error"
         if findings is None:
             return "unclear"
         if findings.job == "blame" and _bad_side_passes(findings):
             return "green"
-        if self.status == _INCONCLUSIVE:
+        if self.status == INCONCLUSIVE:
             return "unclear"
-        if self.status == _GATE_FAILED or _shows_a_failure(findings):
+        if self.status == GATE_FAILED or _shows_a_failure(findings):
             return "red"
         return "green"
 

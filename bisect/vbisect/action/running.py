@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vbisect.action.outcome import Outcome
+from vbisect.errors import InputError
 from vbisect.formats.report import load
 
-_BAD_INPUT = 2
 _TOKEN = re.compile(r"(GITHUB|GH)_(\w+_)?TOKEN|ACTIONS_\w*TOKEN")
 _TAKES_ONE_PYTHON = ("blame", "upgrade", "bounds")
 _ERROR_LINES = 40
@@ -25,7 +25,7 @@ def run(variables: Mapping[str, str]) -> int:
     try:
         words = arguments_for(variables, report)
     except ValueError as error:
-        outcome = Outcome(_BAD_INPUT, None, f"error: `args` cannot be split into words: {error}")
+        outcome = Outcome(InputError.exit_code, None, f"error: `args` cannot be split into words: {error}")
     else:
         outcome = _outcome_of(words, variables, report)
     outcome.save(folder)

@@ -10,11 +10,9 @@ from msgspec.structs import replace
 
 from vbisect import __version__, redaction
 from vbisect.commands.assembly.assemble import Ending, StopReason, assemble
-from vbisect.commands.contrasts import contrasts_in
 from vbisect.commands.question import Question
 from vbisect.commands.results import Result
 from vbisect.commands.session import Session
-from vbisect.commands.why import with_reasons
 from vbisect.environments.upkeep import Schedule, Upkeep
 from vbisect.errors import Inconclusive, InputError, OutOfRuns, OutOfTime, Stopped, machine_error
 from vbisect.execution.history import History
@@ -161,6 +159,9 @@ def execute_command(
         notes = (*services.catalog.indexes.notes, *runner.notes())
         findings = assemble(result, Ending(runner.stats(), tools, warnings, tuple(invocation), stopped, notes))
         if options.why and not stopped:
+            from vbisect.commands.contrasts import contrasts_in
+            from vbisect.commands.why import with_reasons
+
             findings = masked_findings(with_reasons(findings, list(contrasts_in(result)), session))
         return replace(findings, stats=runner.stats())
 

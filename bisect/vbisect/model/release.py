@@ -209,6 +209,11 @@ def _series_label(series: tuple[int, ...]) -> str:
     return f"{series[0]}.{series[1]}"
 
 
+def offered(releases: Iterable[Release]) -> list[Release]:
+    """Return those of the releases that an index still offers: all but the yanked."""
+    return [release for release in releases if not release.yanked]
+
+
 def newest_of(releases: Iterable[Release]) -> Release:
     """Return the release that a plain install aims at: the newest, with prereleases and yanked ones as last resorts."""
     return max(releases, key=lambda release: (not release.version.is_prerelease, not release.yanked, release.version))

@@ -8,6 +8,7 @@ from vbisect.reports.folding import Block, Folded, foldings
 from vbisect.reports.markdown_syntax import bullets, collapsed, escaped, fenced, paragraphs, table
 from vbisect.reports.notation import combination
 from vbisect.reports.report_text import ReportText
+from vbisect.reports.statements.caveats import notes_and_warnings
 from vbisect.reports.triage_text import report_text_for
 
 GITHUB_LIMIT = 65_536
@@ -52,7 +53,7 @@ def _main_sections(report: ReportText, chart: Chart | None) -> Iterator[str]:
         yield from _grid_sections(report)
     failures = list(report.failures(answer))
     remarks = [*report.scope(), *report.caveats()]
-    minor = [each for each in report_text_for(findings, verbose=True).caveats() if each not in remarks]
+    minor = [each for each in notes_and_warnings(findings, verbose=True) if each not in remarks]
     if findings.triage and findings.culprits:  # the reported failure is told above, and a comment should be short
         minor = [*failures, *minor]
     else:

@@ -141,9 +141,12 @@ class TriageText(ReportText):
         findings = self.findings
         triage = self.triage
         text = f"with {combination(triage.seen_with)}: {triage.seen}"
-        if findings.cells and (cell := self.cell(triage.seen_with)).ratio is not None:
+        if not findings.cells:
+            return Statement("Seen", text, (triage.seen,))
+        cell = self.cell(triage.seen_with)
+        if cell.ratio is not None:
             text += f", {figure(cell, findings.compare)}; {ratio(cell)} that of {combination(findings.reference)}"
-        if findings.cells and (letter := self.letters.get(self.cell(triage.seen_with).behaviour)):
+        if letter := self.letters.get(cell.behaviour):
             text += f"  ({letter} in the table)"
         return Statement("Seen", text, (triage.seen,))
 

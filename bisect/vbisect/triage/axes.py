@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from vbisect.execution.probe import Probe
 from vbisect.model.environment import Hole
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.release import Release
+from vbisect.model.release import Release, offered
 from vbisect.model.requirement import parsed
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.reproduction import Reproduced
@@ -77,9 +77,7 @@ def _newest_releases(probe: Probe, names: Iterable[str], python: Interpreter) ->
     """Return the newest release that is installable and not yanked, of each package that has one."""
     newest = []
     for name in names:
-        offered = [release for release in probe.installable(name, python) if not release.yanked]
-        if offered:
-            newest.append(offered[-1])
+        newest += offered(probe.installable(name, python))[-1:]
     return newest
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from vbisect.bisection.scanning import line, scan
 from vbisect.execution.probe import Probe
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.release import Release
+from vbisect.model.release import Release, offered
 from vbisect.triage.draft_cell import DraftCell
 
 # Given releases and a Python, it returns that Python if they fit it, or else the nearest that they do.
@@ -22,7 +22,7 @@ def fix_on_a_later_python(probe: Probe, cell: DraftCell, python_for: PythonFor) 
     """
     name = next(iter(cell.axes))
     for _ in range(_MOST_PYTHONS):
-        last = _offered(probe, name, cell.python)[-1:]
+        last = offered(probe.installable(name, cell.python))[-1:]
         final = [release for release in probe.releases(name) if not (release.yanked or release.version.is_prerelease)]
         later = [release for release in final if last and release.version > last[0].version]
         if not later or not probe.observe(cell.at(*last).request).is_wanted_failure:
@@ -33,7 +33,7 @@ def fix_on_a_later_python(probe: Probe, cell: DraftCell, python_for: PythonFor) 
         cell = dataclasses.replace(cell, python=python).at(*last).freeing(cell.held)
         if not probe.observe(cell.request).is_wanted_failure:
             return None
-        newest = cell.at(_offered(probe, name, python)[-1])
+        newest = cell.at(offered(probe.installable(name, python))[-1])
         if probe.confirm(newest.request).outcome.passed:
             return cell, newest
     return None
@@ -44,7 +44,7 @@ def first_passing(probe: Probe, bad: DraftCell, good: DraftCell) -> Release | No
     name = next(iter(bad.axes))
     releases = {
         release.label: release
-        for release in _offered(probe, name, bad.python)
+        for release in offered(probe.installable(name, bad.python))
         if bad.axes[name].version <= release.version <= good.axes[name].version
     }
     labels = list(releases)
@@ -53,8 +53,3 @@ def first_passing(probe: Probe, bad: DraftCell, good: DraftCell) -> Release | No
         if search.change(edge) == "recovers":
             return releases[labels[edge.after[0]]]
     return None
-
-
-def _offered(probe: Probe, name: str, python: Interpreter) -> list[Release]:
-    """Return the releases that a Python can have, less the yanked ones."""
-    return [release for release in probe.installable(name, python) if not release.yanked]

@@ -132,10 +132,10 @@ def _versions_from(oldest: Release, reported: Release, releases: Sequence[Releas
 
     If the reported release is one, the bug may have come with an earlier one of the same version.
     """
-    siblings = [release for release in releases if release.version.release == reported.version.release]
-    between = [release for release in siblings if oldest.version < release.version < reported.version]
-    if not reported.version.is_prerelease:
-        between = []
+    between = []
+    if reported.version.is_prerelease:
+        siblings = [release for release in releases if release.version.release == reported.version.release]
+        between = [release for release in siblings if oldest.version < release.version < reported.version]
     prereleases = [release.label for release in (oldest, *between, reported) if release.version.is_prerelease]
     if prereleases:
         return [*dict.fromkeys(prereleases), f">={oldest.version.base_version}"]

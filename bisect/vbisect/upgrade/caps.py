@@ -16,11 +16,12 @@ from vbisect.model.environment import Environment
 from vbisect.model.findings import Cap, CapVerdict, Culprit
 from vbisect.model.options import Effort
 from vbisect.model.outcome import PASS
-from vbisect.model.release import day_of_release
+from vbisect.model.release import offered
 from vbisect.model.request import Request
 from vbisect.model.requirement import allows, parsed, pin, without
 from vbisect.model.specifiers import caps_among, clauses_of, without_caps
-from vbisect.upgrade.requests import offered, request_like
+from vbisect.upgrade.culprits import culprit_in
+from vbisect.upgrade.requests import request_like
 
 _MOST_EXCLUSIONS = 4
 
@@ -102,7 +103,7 @@ def _review(probe: Probe, request: Request, text: str, installed: str, effort: E
     if failing:
         earlier = labels[: labels.index(failing[0])]
         before = next(reversed(earlier), installed)
-        culprit = _culprit(probe, name, before, tried.observations[failing[0]])
+        culprit = culprit_in(probe, name, before, tried.observations[failing[0]])
     reason = ""
     if verdict == "untested":
         reason = next(iter(tried.observations.values())).reason
@@ -163,11 +164,3 @@ def _exclusions(labels: Sequence[str], passes: Mapping[str, bool]) -> list[str]:
         else:
             clauses += [f"!={label}" for label in failing]
     return clauses
-
-
-def _culprit(probe: Probe, name: str, before: str, failing: Observation) -> Culprit:
-    """Return the culprit for the first release that was seen to need a cap."""
-    after = failing.packages[name]
-    released = day_of_release(probe.releases(name), after)
-    tests = tuple(sorted(failing.failed_tests))
-    return Culprit(name, before, after, released=released, signature=failing.message, tests=tests)

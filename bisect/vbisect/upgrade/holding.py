@@ -18,10 +18,11 @@ from vbisect.judges.observation import Observation
 from vbisect.judges.tests import function_of
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit
-from vbisect.model.release import day_of_release
+from vbisect.model.release import offered
 from vbisect.model.request import Request
 from vbisect.model.requirement import pin
-from vbisect.upgrade.requests import at_least, at_most, dependents_of, offered, request_like
+from vbisect.upgrade.culprits import culprit_in
+from vbisect.upgrade.requests import at_least, at_most, dependents_of, request_like
 
 _MOST_ROUNDS = 5
 
@@ -204,10 +205,7 @@ def _later_releases(probe: Probe, name: str, reached: Environment, target: Envir
 
 def _culprit(probe: Probe, name: str, reached: Observation, stop: Observation, causes: Sequence[Cause]) -> Culprit:
     """Return the culprit for a package that stays back, from the failing run of its next release."""
-    after = stop.packages[name]
-    released = day_of_release(probe.releases(name), after)
-    tests = tuple(sorted(stop.failed_tests))
-    culprit = Culprit(name, reached.packages[name], after, released=released, signature=stop.message, tests=tests)
+    culprit = culprit_in(probe, name, reached.packages[name], stop)
     partners = []
     for cause in causes:
         names = [other.name for other in cause.culprits]

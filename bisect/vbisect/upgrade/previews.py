@@ -6,8 +6,9 @@ from packaging.version import Version
 
 from vbisect.execution.probe import Probe
 from vbisect.model.environment import Environment, Hole
+from vbisect.model.release import offered
 from vbisect.model.requirement import pin
-from vbisect.upgrade.requests import at_least, offered, request_like
+from vbisect.upgrade.requests import at_least, request_like
 
 
 def with_prereleases(

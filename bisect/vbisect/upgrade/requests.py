@@ -1,12 +1,11 @@
 """The requests for environments that lie between the start of an upgrade and its target."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from packaging.version import Version
 
 from vbisect.execution.probe import Probe
 from vbisect.model.environment import Environment
-from vbisect.model.release import Release
 from vbisect.model.request import Request
 from vbisect.model.requirement import in_force
 
@@ -43,8 +42,3 @@ def at_most(versions: Mapping[str, str]) -> list[str]:
 def at_least(versions: Mapping[str, str]) -> list[str]:
     """Return constraints that keep each package at its version or above."""
     return [f"{name}>={Version(version).public}" for name, version in versions.items()]
-
-
-def offered(releases: Iterable[Release]) -> list[Release]:
-    """Return those of the releases that an upgrade may take: all but the yanked."""
-    return [release for release in releases if not release.yanked]

@@ -7,8 +7,8 @@ from packaging.version import Version
 from vbisect.execution.probe import Probe
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Culprit, Upgrade
+from vbisect.model.release import offered
 from vbisect.model.requirement import allows, in_force
-from vbisect.upgrade.requests import offered
 
 THE_PROJECT = "the project"
 

@@ -47,7 +47,7 @@ def _score_of_naming(difference: Difference, message: str, quoted: Sequence[str]
 
 def by_suspicion(differences: Iterable[Difference], output: str, script: str) -> list[Difference]:
     """Return the differences, the likeliest first, by the failure's traceback and by the words that the repro uses."""
-    frames = {(path.replace("\\", "/"), one or other) for path, one, other in _FRAME.findall(output)}
+    frames = _frames_in(output)
     files = {path for path, _ in frames}
     words = set(_WORD.findall(script))
 
@@ -68,8 +68,13 @@ def by_suspicion(differences: Iterable[Difference], output: str, script: str) ->
 
 def in_traceback(differences: Iterable[Difference], output: str) -> list[Difference]:
     """Return the functions that differ, and that a traceback passes through."""
-    frames = {(path.replace("\\", "/"), one or other) for path, one, other in _FRAME.findall(output)}
+    frames = _frames_in(output)
     return [each for each in differences if each.name and any((each.path, name) in frames for name in each.own_names)]
+
+
+def _frames_in(output: str) -> set[tuple[str, str]]:
+    """Return the file and the function of each frame of the cell's in a run's tracebacks."""
+    return {(path.replace("\\", "/"), one or other) for path, one, other in _FRAME.findall(output)}
 
 
 def _attributes_set_by(statements: Iterable[ast.stmt]) -> set[str]:

@@ -16,12 +16,12 @@ from vbisect.formats.pin_file import PinFile
 from vbisect.model.environment import Environment
 from vbisect.model.findings import Cap, Culprit, FileReview, Upgrade
 from vbisect.model.options import Effort
+from vbisect.model.release import offered
 from vbisect.model.requirement import marker_holds, parsed
 from vbisect.model.specifiers import caps_among, clauses_of
 from vbisect.planning.loosened_wheel import loosened
 from vbisect.redaction import anonymize
 from vbisect.upgrade.caps import Review, review_caps
-from vbisect.upgrade.requests import offered
 from vbisect.upgrade.rows import THE_PROJECT
 
 

@@ -53,9 +53,8 @@ class FromLock:
         request = request_like(probe, sides.good, wanted).keeping(staying)
         return Span(sides.good, resolve_side(self._session.packages, request, "new"), wanted, sides.notes)
 
-    def draft(self, set_up: SetUp, probe: Probe, reached: Environment) -> Draft:
+    def draft(self, set_up: SetUp, span: Span, probe: Probe, reached: Environment) -> Draft:
         """Return the lock that its tool makes for an environment, or the command to run if there is no tool."""
-        span = self.span(set_up)
         behind = {name: version for name, version in reached.from_index.items() if name not in span.start.added}
         behind = {name: version for name, version in behind.items() if span.target.packages.get(name) != version}
         if not self._upgrades:

@@ -42,18 +42,18 @@ class FromRequirements:
         target = self._resolved(self._request(set_up, loose).keeping(staying), "new")
         return Span(start, target, (*loose.requirements, *loose.constraints), needs.notes)
 
-    def draft(self, set_up: SetUp, probe: Probe, reached: Environment) -> Draft:
+    def draft(self, set_up: SetUp, span: Span, probe: Probe, reached: Environment) -> Draft:
         """Return the files with an environment's versions, and with a line for each package that must have one."""
         if not self._files:
             return Draft({}, reached, refusal="there is no lock and no pinned requirements file to write to")
-        span = self.span(set_up)
         listed = {name for file in self._files for name in file.names_on(self._python)}
         unlisted = reached.from_index.keys() - listed - set(reached.added) - set(span.start.added)
         dependents = dependents_of(probe, reached)
+        dependents_at_start = dependents_of(probe, span.start)
         contents = {}
         for file in self._files:
             own = file.names_on(self._python)
-            if _is_closed(own, dependents_of(probe, span.start), listed | set(span.start.added)):
+            if _is_closed(own, dependents_at_start, listed | set(span.start.added)):
                 new = _needed_by(own, dependents, unlisted)
             else:  # what it leaves out is at its newest release, unless it is held back
                 new = set()

@@ -34,5 +34,5 @@ class Start(Protocol):
     def span(self, set_up: SetUp) -> Span:
         """Return the two ends of the upgrade under a set-up."""
 
-    def draft(self, set_up: SetUp, probe: Probe, reached: Environment) -> Draft:
+    def draft(self, set_up: SetUp, span: Span, probe: Probe, reached: Environment) -> Draft:
         """Return the files that install an environment, as nearly as they can."""

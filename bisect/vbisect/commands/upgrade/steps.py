@@ -80,7 +80,7 @@ def upgrade(question: Question, session: Session, options: UpgradeOptions) -> It
         yield with_caps_edited(reviewed, session, files, write=options.write)
         return
     if options.write:
-        result = _written(result, set_up, start, moved, options.names, originals)
+        result = _written(result, set_up, start, span, moved, options.names, originals)
         yield result
     if options.previews and not result.inconclusive:
         yield from _with_previews(result, session, set_up, moved, span, options.names)
@@ -211,13 +211,14 @@ def _written(
     result: UpgradeResult,
     set_up: SetUp,
     start: Start,
+    span: Span,
     moved: Advance,
     names: Sequence[str],
     originals: dict[Path, bytes],
 ) -> UpgradeResult:
     """Write the upgrade once what the new files install has passed as a whole, and return the result."""
     assert moved.reached and moved.reached.environment
-    draft = start.draft(set_up, moved.probe, moved.reached.environment)
+    draft = start.draft(set_up, span, moved.probe, moved.reached.environment)
     if draft.refusal:
         if all(row.before == row.after for row in result.rows):
             return result
@@ -229,7 +230,7 @@ def _written(
         return dataclasses.replace(result, inconclusive=f"{why}: {written.message or written.reason}")
     contents = {path: content for path, content in draft.contents.items() if content != originals[path]}
     write_all(contents, originals)
-    result = _with_advance(result, dataclasses.replace(moved, reached=written), start.span(set_up), names)
+    result = _with_advance(result, dataclasses.replace(moved, reached=written), span, names)
     files = tuple(FileReview(Path(shown_path(path)).as_posix(), None, written=True) for path in contents)
     return dataclasses.replace(result, files=files, notes=(*result.notes, *draft.notes))
 
