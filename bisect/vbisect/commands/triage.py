@@ -32,6 +32,7 @@ from vbisect.triage.attachments import with_attachments
 from vbisect.triage.axes import widened_to_the_fix
 from vbisect.triage.broken_source import broken_source
 from vbisect.triage.cell_finder import CellFinder
+from vbisect.triage.contrast_search import Reproduced
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.files import Folder, isolated_folder
@@ -39,16 +40,18 @@ from vbisect.triage.later_pythons import first_passing, fix_on_a_later_python
 from vbisect.triage.limits import with_limits
 from vbisect.triage.matching import match_failure
 from vbisect.triage.matrices import guessed_matrix, matrix_to_search
-from vbisect.triage.misses import NO_CODE, NO_PACKAGE, Refusal
+from vbisect.triage.misses import ASK_IF_RIGHT, NO_CODE, NO_PACKAGE, Refusal
 from vbisect.triage.newest import try_newest
 from vbisect.triage.plan import TriagePlan, build_draft_of, plan_triage
 from vbisect.triage.reading.bug_report import BugReport
 from vbisect.triage.reading.symptom import Draft, Symptom
 from vbisect.triage.reported_change import reported_change
 from vbisect.triage.reported_part import by_reported_output
-from vbisect.triage.reproduction import Miss, Reproduced, Reproduction
+from vbisect.triage.reproduction import Candidate, Miss, Reproduction
+from vbisect.triage.written_drafts import can_write_drafts, written_drafts
 
 _MOST_AUDITED = 25  # releases
+_QUICK_SECONDS = 1  # of a run that is cheap to audit with
 _MOST_MEMORY = 4 << 30
 _PLACEHOLDER = "# The report has no code. Write what shows its bug here: it is to exit 0 when all is well.\n"
 
@@ -103,7 +106,7 @@ def triage(question: Question, session: Session, options: TriageOptions) -> Iter
     notes: list[str] = []
     plan = plan_triage(report, question.matrix, session.catalog, session.pythons, notes)
     result = TriageResult(tuple(notes))
-    if refusal := _why_unusable(plan):
+    if refusal := _why_unusable(plan, can_write=can_write_drafts(report) and not options.only_drafts):
         result = dataclasses.replace(result, inconclusive=refusal.reason, question=refusal.question)
     drafts = [with_attachments(draft, options.attachments) for draft in plan.drafts]
     plan = dataclasses.replace(plan, drafts=drafts)
@@ -115,19 +118,28 @@ def triage(question: Question, session: Session, options: TriageOptions) -> Iter
     with tempfile.TemporaryDirectory(prefix="vbisect-") as work_dir:
         probes = _DraftProbes(question, session, [suspect.name for suspect in plan.suspects], Path(work_dir))
         matrix = dataclasses.replace(question.matrix, sandbox=options.sandbox)
-        runners = _draft_runners(probes, plan.drafts, matrix, report.symptom)
-        result = _write_guess(result, folder, runners[0], plan.cells[0], plan, report.symptom)
+
+        def candidate(draft: Draft) -> Candidate:
+            """Return a draft with its limits, and with the cells to try it in."""
+            runner = DraftRunner(probes.probe, draft, with_limits(matrix, draft, report.symptom))
+            return Candidate(runner, plan.cells_for(draft))
+
+        first = candidate(next(iter(drafts), Draft(_PLACEHOLDER)))
+        result = _write_guess(result, folder, first.runner, first.cells[0], plan, report.symptom)
         yield result
         if options.only_drafts or result.inconclusive:
             return
 
         finder = _cell_finder(report, plan, session, may_change_python=not matrix.python)
-        attempt = Reproduction(report.symptom, finder).find(runners, plan.cells)
+        written = written_drafts(report, candidate(Draft("")).runner, plan.cells, finder)
+        attempt = Reproduction(report.symptom, finder).find(map(candidate, itertools.chain(drafts, written)))
         if isinstance(attempt, Reproduced):
             yield from _bisect(result, attempt, folder, probes, options, finder)
-            return
-        result = _write_guess(result, folder, attempt.runner, attempt.cell, plan, report.symptom)
-        yield _with_broken_source(result, attempt, session, report.symptom) or _with_miss(result, attempt)
+        elif attempt is None or (not drafts and not attempt.showed_bug and not attempt.contrast):
+            yield dataclasses.replace(result, inconclusive=NO_CODE.reason, question=NO_CODE.question)
+        else:
+            result = _write_guess(result, folder, attempt.runner, attempt.cell, plan, report.symptom)
+            yield _with_broken_source(result, attempt, session, report.symptom) or _with_miss(result, attempt)
 
 
 def _with_miss(result: TriageResult, miss: Miss) -> TriageResult:
@@ -157,22 +169,13 @@ def _with_broken_source(result: TriageResult, miss: Miss, session: Session, symp
     return dataclasses.replace(result, culprits=(broken.culprit,), seen=broken.seen)
 
 
-def _why_unusable(plan: TriagePlan) -> Refusal | None:
+def _why_unusable(plan: TriagePlan, *, can_write: bool) -> Refusal | None:
     """Return why there is nothing to run, or None if there is something."""
     if not plan.suspects:
         return NO_PACKAGE
-    if not plan.drafts:
+    if not plan.drafts and not can_write:
         return NO_CODE
     return None
-
-
-def _draft_runners(
-    probes: _DraftProbes, drafts: Sequence[Draft], matrix: Matrix, symptom: Symptom
-) -> list[DraftRunner]:
-    """Return a runner for each draft; or, if there is none, one whose script asks the user to write it."""
-    if not drafts:
-        return [DraftRunner(probes.probe, Draft(_PLACEHOLDER), matrix)]
-    return [DraftRunner(probes.probe, draft, with_limits(matrix, draft, symptom)) for draft in drafts]
 
 
 def _cell_finder(report: BugReport, plan: TriagePlan, session: Session, *, may_change_python: bool) -> CellFinder:
@@ -183,14 +186,18 @@ def _cell_finder(report: BugReport, plan: TriagePlan, session: Session, *, may_c
     pythons = []
     if may_change_python:
         pythons = session.pythons.installed()
-    return CellFinder(suspects, report.pointed_to, listed, python_for, plan.day, pythons, report.blames_python)
+    is_day_stated = report.day is not None
+    return CellFinder(
+        suspects, report.pointed_to, listed, python_for, plan.day, pythons, report.blames_python, is_day_stated
+    )
 
 
 def _write_guess(
     result: TriageResult, folder: Folder, best: DraftRunner, cell: DraftCell, plan: TriagePlan, symptom: Symptom
 ) -> TriageResult:
     """Write all drafts and a guessed matrix for the user to go on from, and return the result with them."""
-    matrix_text = guessed_matrix(best, cell, plan.suspects[0], symptom)
+    suspect = next(suspect for suspect in plan.suspects if suspect.name in cell.axes)
+    matrix_text = guessed_matrix(best, cell, suspect, symptom)
     # A repair adds lines at the start of a draft.
     others = [draft for draft in plan.drafts if not best.draft.script.endswith(draft.script)]
     folder.write(matrix_text, [best.draft, *others])
@@ -250,6 +257,8 @@ def _find_release(
         yield dataclasses.replace(result, inconclusive=reason)
         return
     result = dataclasses.replace(result, culprits=culprits, seen=failure)
+    if reproduced.is_only_different:
+        result = dataclasses.replace(result, is_only_different=True, question=ASK_IF_RIGHT)
     yield result
 
     probe = probe.with_passes(searched.search.state.passes_needed)
@@ -257,6 +266,8 @@ def _find_release(
     newest = try_newest(probe, bad, failure, culprits, finder.python_for)
     result = dataclasses.replace(result, newest=newest.trial, persists=newest.persists)
     yield result
+    if reproduced.is_only_different:  # nothing says that the other output is worth a pin
+        return
     probe.listener.phase("Testing the pin with today's releases")
     result = dataclasses.replace(result, pinned=tested_today(probe, searched))
     yield result
@@ -268,8 +279,10 @@ def _effort_for(plan: Plan, asked: Effort, seen: Observation) -> Effort:
     """Return how hard to search. The report has shown where its bug is, so only a cheap audit is worth it."""
     if asked != "audit":
         return asked
-    needs_builds = bool(seen.environment and seen.environment.built)
-    if len(plan.axes) == 1 and plan.labelled_grid.runnable.bit_count() <= _MOST_AUDITED and not needs_builds:
+    if not (seen.environment and seen.run):
+        return "quick"
+    is_costly = seen.environment.built or seen.environment.python.series < (3, 6) or seen.run.seconds > _QUICK_SECONDS
+    if len(plan.axes) == 1 and plan.labelled_grid.runnable.bit_count() <= _MOST_AUDITED and not is_costly:
         return "lean"
     return "quick"
 

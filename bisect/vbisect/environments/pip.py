@@ -8,6 +8,7 @@ from pathlib import Path
 from vbisect.environments import uv_errors
 from vbisect.environments.era import Era
 from vbisect.environments.tools import tool_folder
+from vbisect.errors import MachineError
 from vbisect.index.catalog import Catalog
 from vbisect.model.environment import Hole
 from vbisect.model.fingerprint import fingerprint
@@ -140,6 +141,8 @@ class Pip:
 
     def _venv_with_pip(self, python: Interpreter) -> Path:
         """Return the folder of an environment of this Python that has pip. It is made on first use."""
+        if not python.has_installer:
+            raise MachineError(f"no installer here runs on Python {python.version}", "use 2.7, or 3.5 and up")
         folder = self._cache.tools / f"pip-{fingerprint(python.path, python.identity)}"
         with self._cache.lock(folder.name):
             if not (folder / READY).exists():

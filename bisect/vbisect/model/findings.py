@@ -222,7 +222,8 @@ class Triage(Record, frozen=True):
     newest: Trial | None = None  # a trial of the newest releases
     persists: bool = False  # whether the bug shows there too
     attempts: tuple[Attempt, ...] = ()  # what was run, if there is no answer
-    reply: str = ""  # a comment for the reporter that asks for what is missing, if there is no answer
+    reply: str = ""  # a comment for the reporter that asks for what is missing, if anything is
+    origin: str = ""  # what the repro does, if the report does not have it and vbisect wrote it
 
 
 class Stats(Record, frozen=True):

@@ -42,6 +42,11 @@ class Interpreter(msgspec.Struct, frozen=True, dict=True):
         return version.major, version.minor
 
     @property
+    def has_installer(self) -> bool:
+        """Return whether uv, or a pip that virtualenv brings, runs on it. None does from 3.0 to 3.4."""
+        return not (3, 0) <= self.series <= (3, 4)
+
+    @property
     def kind(self) -> PythonKind:
         """Return which of the three kinds it is, as its ABI tag tells."""
         if self.abi.startswith("pypy"):

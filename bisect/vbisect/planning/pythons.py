@@ -95,7 +95,7 @@ class Pythons:
 
     def installed(self) -> list[Interpreter]:
         """Return an installed Python of each series, the newest first."""
-        by_series = {python.series: python for python in self._worker.pythons()}
+        by_series = {python.series: python for python in self._usable()}
         return [by_series[series] for series in sorted(by_series, reverse=True)]
 
     def nearest_for(self, releases: Sequence[Release], wanted: Interpreter, policy: BuildPolicy) -> Interpreter | None:
@@ -106,7 +106,7 @@ class Pythons:
             return python.series[0] != wanted.series[0], abs(python.series[1] - wanted.series[1])
 
         fitting = []
-        for python in [wanted, *self._worker.pythons()]:
+        for python in [wanted, *self._usable()]:
             if all(release.fit(python, policy).file for release in releases):
                 fitting.append(python)
         return min(fitting, key=distance, default=None)
@@ -124,10 +124,14 @@ class Pythons:
         key = "syntax-" + fingerprint(source, python.identity)
         return self._cache.recall_or_compute(key, str, lambda: self._worker.syntax_error(source, python))
 
+    def _usable(self) -> list[Interpreter]:
+        """Return the installed Pythons that packages can be installed for."""
+        return [python for python in self._worker.pythons() if python.has_installer]
+
     def _installed(self, requires_python: str) -> list[Interpreter]:
         """Return the installed Pythons in that range. There is at least one, or MachineError is raised."""
         allowed = SpecifierSet(requires_python)
-        pythons = [python for python in self._worker.pythons() if allowed.contains(python.version, prereleases=True)]
+        pythons = [python for python in self._usable() if allowed.contains(python.version, prereleases=True)]
         if not pythons:
             raise MachineError(f"no Python {allowed} is installed", _INSTALL_HINT)
         return pythons

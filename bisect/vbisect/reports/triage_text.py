@@ -62,6 +62,8 @@ class TriageText(ReportText):
         culprit = self.findings.culprits[0]
         if not culprit.attributed or not culprit.after:
             return super().title
+        if culprit.change == "changes":
+            return f"Changed in {culprit.name} {culprit.after}"
         if culprit.change:
             return f"Fixed in {culprit.name} {culprit.after}"
         return f"Broken by {culprit.name} {culprit.after}"
@@ -79,7 +81,7 @@ class TriageText(ReportText):
             yield self._sighting()
             for culprit in findings.culprits:
                 yield self._release(culprit)
-                yield from reason_statements(culprit, is_fix=culprit.change == "recovers")
+                yield from reason_statements(culprit, is_fix=bool(culprit.change) and culprit.change != "breaks")
             for boundary in self._other_boundaries()[:_MOST_OTHERS]:
                 yield boundary_statement(self, boundary)
             yield from gradual_regression(findings)
@@ -113,8 +115,11 @@ class TriageText(ReportText):
 
     def caveats(self) -> Iterator[Statement]:
         """Yield how the repro differs from the report's, and then the usual caveats."""
-        if self.triage.mends:
-            yield Statement("Repro", "as in the report, but " + "; ".join(self.triage.mends))
+        triage = self.triage
+        if triage.origin:
+            yield Statement("Repro", "not the reporter's: " + "; ".join([triage.origin, *triage.mends]))
+        elif triage.mends:
+            yield Statement("Repro", "as in the report, but " + "; ".join(triage.mends))
         yield from super().caveats()
 
     def files(self) -> Iterator[Statement]:
@@ -152,11 +157,13 @@ class TriageText(ReportText):
 
     def _release(self, culprit: Culprit) -> Statement:
         """Return the statement on a release or a commit that brought or fixed the failure."""
-        if culprit.change != "recovers" or is_commit(culprit.after or ""):
+        if culprit.change not in ("recovers", "changes") or is_commit(culprit.after or ""):
             return culprit_statement(self.findings, culprit, tells_newest=False)
         text = describe_change(culprit)
         if culprit.released:
             text += f", released {culprit.released}"
+        if culprit.change == "changes":
+            return Statement("Changed", f"{text}; it prints something else, and the report does not say what is right")
         return Statement("Fixed", f"{text}; no earlier release that was tried passes")
 
     def _other_boundaries(self) -> list[Boundary]:
@@ -184,6 +191,9 @@ class TriageText(ReportText):
             names += f" (on Python {newest.python})"
         if self.triage.persists:
             return Statement("Newest", f"{names} still has the bug")
+        changed = [culprit for culprit in self.findings.culprits if culprit.change == "changes"]
+        if newest.outcome == "pass" and changed:
+            return Statement("Newest", f"{names} prints what {changed[0].after} does")
         if newest.outcome == "pass":
             return Statement("Newest", f"{names} passes")
         verdict = "cannot be judged, since it fails in another way"

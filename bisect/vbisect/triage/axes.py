@@ -7,8 +7,8 @@ from vbisect.model.environment import Hole
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.release import Release, offered
 from vbisect.model.requirement import parsed
+from vbisect.triage.contrast_search import Reproduced
 from vbisect.triage.draft_cell import DraftCell
-from vbisect.triage.reproduction import Reproduced
 from vbisect.triage.widening import NEWER, OLDER, outward
 
 _MOST_PARTNERS = 3

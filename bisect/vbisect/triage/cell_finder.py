@@ -26,6 +26,7 @@ _MOST_GOOD = 3
 _MOST_SUSPECTS = 3
 _MOST_POINTED_TO = 2
 _MOST_PYTHONS = 2
+_BRANCH_TO_RELEASE = timedelta(days=180)
 
 
 class Contrast(NamedTuple):
@@ -52,6 +53,7 @@ class CellFinder:
     day: datetime | None = None  # on which the report was written, as far as is known
     pythons: Sequence[Interpreter] = ()  # that may be tried, the newest first
     blames_python: bool = False
+    is_day_stated: bool = False  # and not just the earliest that it can have been
 
     @property
     def bracketed(self) -> set[str]:
@@ -106,7 +108,7 @@ class CellFinder:
             suspect = self.suspects[name]
             releases = probe.installable(name, cell.python)
             current = probe.release(name, installed[name])
-            bad = cell.varying(current)
+            bad = self._varying(cell, current)
 
             good = [release for release in suspect.good if release in releases and release != current][:_MOST_GOOD]
             reported += [Contrast(bad.at(release), bad, is_reported=current in suspect.bad) for release in good]
@@ -125,10 +127,41 @@ class CellFinder:
         breaks = [contrast for contrast in reported if not contrast.is_good_newer]
         return [*breaks, *_interleaved(older_by_suspect), *fixes, *newer]
 
+    def _varying(self, cell: DraftCell, release: Release) -> DraftCell:
+        """Return the cell with that release for its only axis. A former one is held only if it is as reported."""
+        unreported = [name for name in cell.axes if name in self.suspects and not self.suspects[name].reported]
+        return cell.varying(release).freeing(unreported)
+
+    def later(self, runner: DraftRunner, cell: DraftCell) -> list[Contrast]:
+        """Return a few ever later releases of the cell's first package, and at last its newest."""
+        current = next(iter(cell.axes.values()))
+        releases = runner.probe.installable(current.name, cell.python)
+        later = [*outward(releases, current, NEWER), *releases[-1:]]
+        by_label = {release.label: release for release in later if release.version > current.version}
+        return [Contrast(cell.at(release), cell, is_reported=False) for release in by_label.values()]
+
+    def before_the_newest(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:
+        """Yield later releases, unless the newest behaves as the cell does. It may have dropped what the draft uses."""
+        later = self.later(runner, cell)
+        if later and not behave_alike(runner.observe(cell), runner.observe(later[-1].good)):
+            yield from later[:-1]
+
     def alternatives(
         self, runner: DraftRunner, cell: DraftCell, shows_bug: Callable[[Observation], bool]
     ) -> Iterator[DraftCell]:
         """Yield cells that may show the bug though the reported one passes, the likeliest first."""
+        return filter(self._may_have_been_installed, self._other_cells(runner, cell, shows_bug))
+
+    def _may_have_been_installed(self, cell: DraftCell) -> bool:
+        """Return whether the reporter may have had a cell's releases, if only as a branch that led to them."""
+        if not (self.day and self.is_day_stated):
+            return True
+        return all(not release.day or release.day <= self.day + _BRANCH_TO_RELEASE for release in cell.axes.values())
+
+    def _other_cells(
+        self, runner: DraftRunner, cell: DraftCell, shows_bug: Callable[[Observation], bool]
+    ) -> Iterator[DraftCell]:
+        """Yield the cell with other dependencies, and then with other releases of its own packages."""
         probe = runner.probe
         passing = runner.observe(cell)
         yield from self._with_other_dependencies(runner, cell, passing, shows_bug)
@@ -174,6 +207,8 @@ class CellFinder:
         for name, release in cell.axes.items():  # most people have the newest release
             later = [other.day for other in self.suspects[name].releases if other.version > release.version]
             days += later[:1]
+        if self.day and self.is_day_stated:
+            return [self.day]
         known = [day for day in days if day]
         if known:
             known.append(max(known) + timedelta(days=365))
@@ -194,6 +229,13 @@ class CellFinder:
             # The reporter may have built from source what has wheels for older Pythons only.
             if python := self.python_for(list(nearby.axes.values()), cell.python):
                 yield dataclasses.replace(nearby, python=python)
+
+
+def behave_alike(one: Observation, other: Observation) -> bool:
+    """Return whether two observations have the same failure, or else the same output."""
+    if one.outcome.passed and one.run and other.run:
+        return other.outcome.passed and one.run.stdout == other.run.stdout
+    return one.outcome == other.outcome
 
 
 def _interleaved(lists: Iterable[Sequence[T]]) -> Iterator[T]:

@@ -40,7 +40,9 @@ def runner_telling_apart(
     if compare == "output":
         good_output = str(before.measurement.value)
         bad_output = str(after.measurement.value)
-        pattern = pattern_of_change(symptom, good_output, bad_output, sides, is_good_newer=good.is_newer_than(bad))
+        is_good_newer = good.is_newer_than(bad)
+        script = runner.draft.script
+        pattern = pattern_of_change(symptom, script, good_output, bad_output, sides, is_good_newer=is_good_newer)
         if pattern is None:
             return None
         return runner.with_keys(match=pattern or escaped(after.outcome.signature))

@@ -11,7 +11,7 @@ from vbisect.judges.signatures import normalize, parts_of, without_exit_status, 
 from vbisect.model.outcome import Kind
 from vbisect.model.repro import Run
 from vbisect.redaction import HIDDEN, redact
-from vbisect.triage.reading.symptom import Error, Symptom, error_in
+from vbisect.triage.reading.symptom import Draft, Error, Symptom, error_in
 
 LONGEST_PATTERN = 120
 _COMPARED_WORDS = 14
@@ -28,6 +28,18 @@ class FailureMatch(NamedTuple):
 
     pattern: str  # for the matrix's key `match`
     is_sure: bool  # if not, it counts only where the report says that things changed
+
+
+def match_for_draft(symptom: Symptom, draft: Draft, observation: Observation) -> FailureMatch | None:
+    """Return how to recognise a draft's failure if it may be the reported one, or else None."""
+    if draft.expects:
+        if observation.outcome.kind == "fail" and re.search(draft.expects, observation.message):
+            return FailureMatch(draft.expects, is_sure=True)
+        return None
+    match = match_failure(symptom, observation)
+    if draft.is_guess and not (match and match.is_sure):
+        return None
+    return match
 
 
 def match_failure(symptom: Symptom, observation: Observation) -> FailureMatch | None:

@@ -15,10 +15,10 @@ from vbisect.model.matrix import PYTHON, Matrix, Needs
 from vbisect.model.release import Release
 from vbisect.redaction import is_secret_name, redact
 from vbisect.triage.axes import oldest_worth_trying
+from vbisect.triage.contrast_search import Reproduced
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.reading.symptom import Symptom
-from vbisect.triage.reproduction import Reproduced
 from vbisect.triage.suspect import Suspect
 from vbisect.triage.widening import OLDER, outward
 
@@ -46,7 +46,7 @@ def matrix_to_search(probe: Probe, reproduced: Reproduced, pythons: Sequence[Int
 
     `pythons` are those at hand, the newest first. If the two cells differ in their Python, that is an axis.
     """
-    runner, bad, good = reproduced
+    runner, bad, good, _ = reproduced
     known_good = {}
     if runner.matrix.compare:
         known_good = good.labels

@@ -1,44 +1,54 @@
 """Whether the difference between two outputs is the one that a report describes."""
 
+import ast
 import re
 from collections.abc import Sequence
 from typing import Literal
 
 from vbisect.judges.noise import NOISE
+from vbisect.model import python_code
 from vbisect.redaction import redact
 from vbisect.triage.matching import LONGEST_PATTERN, escaped, is_quoted_error
 from vbisect.triage.reading.symptom import Symptom, error_in
 
-ReportedSides = Literal["both", "bad", "neither"]  # of two releases, those that the report speaks of
+# Of two releases, those that the report speaks of. With "any", the good one need not print anything that is right.
+ReportedSides = Literal["both", "bad", "neither", "any"]
 
 # "a.py:3:1: " at the start of a linter's finding.
 _PLACE_IN_FILE = re.compile(r"^\S+:\d+(:\d+)?:? ")
 
 
+def has_quoted_line(symptom: Symptom, script: str, output: str) -> bool:
+    """Return whether the report quotes some line of a script's output."""
+    return any(_is_quoted(symptom, line) and not _is_input(script, line) for line in output.split("\n"))
+
+
 def pattern_of_change(
-    symptom: Symptom, good: str, bad: str, sides: ReportedSides, *, is_good_newer: bool
+    symptom: Symptom, script: str, good: str, bad: str, sides: ReportedSides, *, is_good_newer: bool
 ) -> str | None:
-    """Return a pattern for the bad output, or None if the way that it differs is not the report's.
+    """Return a pattern for a script's bad output, or None if the way that it differs is not the report's.
 
     The pattern is empty if no one line of the bad output has the difference.
     """
     gained = _lines_only_in(bad, good)
     lost = _lines_only_in(good, bad)
-    quoted = [line for line in gained if _is_quoted(symptom, line)]
-    is_lost_line_expected = any(symptom.allows(_steady_part(line)) for line in lost)
+    quoted = [line for line in gained if _is_quoted(symptom, line) and not _is_input(script, line)]
+    expected = _expected_among(symptom, [line for line in lost if not _is_input(script, line)], quoted)
     is_reported_regression = symptom.is_regression and not is_good_newer
 
-    if symptom.exceptions:
+    if sides == "any":
+        is_reported = _are_the_complaint(symptom, quoted, bad)
+    elif symptom.exceptions:
         # A draft prints this in place of failing, once the exception counts as a result.
         stopped_raising = sides == "both" and any(f"raises {kind}" in lost for kind in symptom.named)
         is_reported = bool(quoted) or stopped_raising
     elif sides == "both":
-        is_reported = bool(quoted) or is_lost_line_expected or _fits_without_quotes(symptom, good, bad)
+        is_reported = bool(quoted or expected) or _fits_without_quotes(symptom, good, bad)
     elif sides == "bad":  # any old release may differ in some way
-        is_reported = bool(quoted) and (is_lost_line_expected or is_reported_regression)
+        is_reported = bool(quoted) and (bool(expected) or is_reported_regression)
     else:  # it must be plain which output is the wrong one
         is_lost_line_quoted = any(symptom.quotes(_steady_part(line)) for line in lost)
-        is_reported = bool(quoted) and is_reported_regression and not is_lost_line_quoted
+        is_reported = bool(quoted) and (is_reported_regression or bool(expected)) and not is_lost_line_quoted
 
     if not is_reported:
         return None
@@ -47,6 +57,38 @@ def pattern_of_change(
     if gained:
         return _pattern_of_line(gained[0])
     return ""
+
+
+def _is_input(script: str, line: str) -> bool:
+    """Return whether a line of output is one of the script's own, as most of what a formatter writes is."""
+    return line.strip() in map(str.strip, script.split("\n"))
+
+
+def _expected_among(symptom: Symptom, lines: Sequence[str], quoted: Sequence[str]) -> list[str]:
+    """Return the lines of a good output that the report has. If it has the bad ones exactly, these must be so too."""
+    is_exact = bool(quoted) and all(_is_verbatim(symptom, line) for line in quoted)
+    allowed = [line for line in lines if any(map(symptom.allows, _spellings(line)))]
+    return [line for line in allowed if not is_exact or _is_verbatim(symptom, line)]
+
+
+def _is_verbatim(symptom: Symptom, line: str) -> bool:
+    """Return whether the report has a line of output with the same white space."""
+    return any(spelling.strip().strip("'\"") in symptom.verbatim for spelling in _spellings(line))
+
+
+def _are_the_complaint(symptom: Symptom, changed: Sequence[str], output: str) -> bool:
+    """Return whether lines are the last or the most of those that the report quotes. The others only lead up to it."""
+    quoted = [line for line in output.split("\n") if _is_quoted(symptom, line)]
+    return bool(changed) and (quoted[-1] in changed or 2 * len(changed) >= len(quoted))
+
+
+def _spellings(line: str) -> list[str]:
+    """Return a line of output as a report may have it: as it is and, if it is a string in quotes, as that prints."""
+    spellings = [_steady_part(line)]
+    match python_code.parse(line.strip()):
+        case ast.Module(body=[ast.Expr(value=ast.Constant(value=str(text)))]):
+            spellings.append(_steady_part(text))
+    return spellings
 
 
 def _lines_only_in(text: str, other: str) -> Sequence[str]:
@@ -58,7 +100,7 @@ def _lines_only_in(text: str, other: str) -> Sequence[str]:
 def _is_quoted(symptom: Symptom, line: str) -> bool:
     """Return whether the report quotes a line of output. If it quotes exceptions, the line must have one of them."""
     if not symptom.exceptions:
-        return symptom.quotes(_steady_part(line))
+        return any(map(symptom.quotes, _spellings(line)))
     error = error_in(line)
     return error is not None and is_quoted_error(symptom, error)
 

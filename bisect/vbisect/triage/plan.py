@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import tarfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,6 +14,7 @@ from vbisect.model.matrix import Matrix
 from vbisect.model.release import BuildPolicy, Release
 from vbisect.model.requirement import parsed
 from vbisect.planning.pythons import Pythons
+from vbisect.triage.api_checks import checks_of_errors
 from vbisect.triage.build_draft import draft_for
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.reading.bug_report import BugReport
@@ -24,6 +25,7 @@ from vbisect.triage.suspects import suspects_in
 from vbisect.triage.widening import NEWER, outward
 
 _MOST_BUILDS = 4
+_MOST_AXES = 2
 
 
 @dataclass(frozen=True)
@@ -32,30 +34,45 @@ class TriagePlan:
 
     suspects: Sequence[Suspect]
     drafts: Sequence[Draft]
-    cells: Sequence[DraftCell]  # as reported
+    cells: Mapping[str, Sequence[DraftCell]]  # as reported, with each of the likeliest suspects for the axis
     day: datetime | None = None  # on which the report was written, or the earliest on which it can have been
+
+    def cells_for(self, draft: Draft) -> Sequence[DraftCell]:
+        """Return the reported cells in which to try a draft."""
+        return self.cells.get(draft.subject) or next(iter(self.cells.values()))
 
 
 def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Pythons, notes: list[str]) -> TriagePlan:
     """Return the suspects, drafts and cells of a report. What was guessed or ignored is added to `notes`."""
     suspects = suspects_in(catalog, report, notes)
-    drafts = drafts_of(report.material, report.symptom, [suspect.name for suspect in suspects], report.plugins)
+    names = [suspect.name for suspect in suspects]
+    checks = [check for check in checks_of_errors(report.api.errors) if check.subject in names]
+    drafts = drafts_of(report.material, report.symptom, names, report.plugins, checks)
     has_code = report.material.snippets or report.material.sessions
     if "install" in report.symptom.headline or not has_code:
         build_drafts = list(_build_drafts(report, suspects, catalog))
         if build_drafts:
             drafts = build_drafts
             suspects = _build_tools(build_drafts, suspects, catalog)
-    if not suspects:
-        return TriagePlan((), drafts, ())
 
-    main, *others = suspects
     day = report.day or _earliest_day(suspects)
-    python = _choose_python(report.python, matrix, main, day, pythons, notes)
-    held = {other.name: other.reported[0].label for other in others if other.reported and other.is_discussed}
     installs = tuple(name + extras for name, extras in report.extras.items() if extras and catalog.releases(name))
-    releases = _releases_to_try(main, python, matrix.build, report.day)
-    cells = [DraftCell(python, {main.name: release}, held, installs, matrix.needs) for release in releases]
+    subjects = {draft.subject for draft in drafts}
+    cells = {}
+    for rank, suspect in enumerate(suspects):
+        if rank >= _MOST_AXES and suspect.name not in subjects:
+            continue
+        python = _choose_python(report.python, matrix, suspect, day, pythons)
+        others = [other for other in suspects if other is not suspect and other.reported and other.is_discussed]
+        held = {other.name: other.reported[0].label for other in others}
+        releases = _releases_to_try(suspect, python, matrix.build, report.day)
+        cells[suspect.name] = [
+            DraftCell(python, {suspect.name: each}, held, installs, matrix.needs) for each in releases
+        ]
+    if suspects and report.python and not matrix.python:
+        chosen = cells[suspects[0].name][0].python.short_version
+        if not f"{report.python}.".startswith(f"{chosen}."):
+            notes.append(f"Python {chosen} stands for the report's {report.python}, which cannot run this here")
     return TriagePlan(suspects, drafts, cells, day)
 
 
@@ -90,11 +107,10 @@ def _releases_to_try(suspect: Suspect, python: Interpreter, policy: BuildPolicy,
 
 
 def _choose_python(
-    reported: str, matrix: Matrix, suspect: Suspect, day: datetime | None, pythons: Pythons, notes: list[str]
+    reported: str, matrix: Matrix, suspect: Suspect, day: datetime | None, pythons: Pythons
 ) -> Interpreter:
     """Return the user's Python; else the reported one, if it is at hand and fits the suspect; else one that fits."""
-    follows_report = bool(reported) and not matrix.python
-    if follows_report:
+    if reported and not matrix.python:
         series = ".".join(reported.split(".")[:2])
         python = pythons.at_hand(series)
         must_fit = suspect.reported[:1] + suspect.good[:1]
@@ -104,10 +120,7 @@ def _choose_python(
     if day and not releases:
         releases = _around(suspect.releases, day)[:1]
     releases = releases or [suspect.newest]
-    chosen = pythons.only(matrix, [], releases[0].uploaded, releases)
-    if follows_report and not f"{reported}.".startswith(f"{chosen.short_version}."):
-        notes.append(f"Python {chosen.short_version} stands for the report's {reported}, which cannot run this here")
-    return chosen
+    return pythons.only(matrix, [], releases[0].uploaded, releases)
 
 
 def _build_drafts(report: BugReport, suspects: Sequence[Suspect], catalog: Catalog) -> Iterator[Draft]:

@@ -1,7 +1,6 @@
 """Mending a draft by what its runs show."""
 
 import dataclasses
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -9,11 +8,13 @@ from collections.abc import Sequence
 from vbisect.bisection.startup import best_cpu, startup_cpu
 from vbisect.judges.missing_modules import missing_modules
 from vbisect.judges.observation import Observation
-from vbisect.model.modules import module_of, package_of
+from vbisect.model.modules import package_of
 from vbisect.model.requirement import parsed
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
-from vbisect.triage.reading.symptom import Draft, Symptom, error_in
+from vbisect.triage.reading.symptom import Symptom, error_in
+from vbisect.triage.reading.syntax import is_only_an_argument
+from vbisect.triage.survey import survey_of
 
 _MEASURED_SECONDS = 0.8
 _LONGEST_MEASURED_SECONDS = 4
@@ -35,26 +36,10 @@ def _forgive(kind, error, stack):
     traceback.print_exception(kind, error, stack)
 sys.excepthook = _forgive
 """
-_MOST_REPAIRS = 3
+_MOST_REPAIRS = 4
 _ASKS_FOR_EXTRA = re.compile(r"""pip install ['"]?([a-z][\w.-]{0,60})\[([a-z]\w{0,30})\]""", re.ASCII)
 _MISSING_NAME = re.compile(r"name '(\w+)' is not defined|module '([\w.]+)' has no attribute '(\w+)'")
-# It prints the import that each name needs, trying short paths first.
-_FIND_MODULES = """
-import importlib, json, pkgutil
-queue, names, homes = {!r}, {!r}, {{}}
-while queue and len(homes) < len(names):
-    try:
-        module = importlib.import_module(queue.pop(0))
-    except BaseException:
-        continue
-    inner = [each[1] for each in pkgutil.iter_modules(getattr(module, "__path__", []))]
-    depth = module.__name__.count(".")
-    for name in names:
-        if name in inner or (hasattr(module, name) and (not depth or callable(getattr(module, name)))):
-            homes.setdefault(name, module.__name__)
-    queue += [module.__name__ + "." + each for each in inner if depth < 2 and not each.startswith(("_", "test"))]
-print("\\n" + json.dumps(homes))
-"""
+_STAND_IN = "text"
 
 
 def repaired(runner: DraftRunner, cell: DraftCell, symptom: Symptom) -> DraftRunner:
@@ -64,6 +49,8 @@ def repaired(runner: DraftRunner, cell: DraftCell, symptom: Symptom) -> DraftRun
         better = _with_missing_import(runner, cell, symptom, observation.message)
         if better is None:
             better = _with_missing_package(runner, symptom, observation)
+        if better is None:
+            better = _with_stand_in(runner, symptom, observation.message)
         if better is None:
             break
         runner = better
@@ -121,15 +108,28 @@ def _imports_for(names: Sequence[str], runner: DraftRunner, cell: DraftCell) -> 
 def _modules_defining(names: Sequence[str], runner: DraftRunner, cell: DraftCell) -> dict[str, str]:
     """Return the module that has each name, as far as a run in the cell finds one."""
     required = [parsed(text).name for text in runner.draft.needs]
-    top_modules = [module_of(package) for package in dict.fromkeys([*cell.axes, *required])]
-    finder = Draft(_FIND_MODULES.format(top_modules, sorted(set(names))), runner.draft.needs)
-    observation = dataclasses.replace(runner, draft=finder).observe(cell)
-    if not observation.run or not observation.outcome.passed:
-        return {}
-    try:
-        return dict(json.loads(observation.run.stdout.splitlines()[-1]))
-    except (ValueError, IndexError, TypeError):
-        return {}
+    modules: dict[str, str] = {}
+    for package in dict.fromkeys([*cell.axes, *required]):
+        for member in survey_of(package, names, runner, runner.with_imports(cell)).members:
+            if member.is_offered:
+                modules.setdefault(member.name, member.module)
+        if modules.keys() >= set(names):
+            break
+    return modules
+
+
+def _with_stand_in(runner: DraftRunner, symptom: Symptom, message: str) -> DraftRunner | None:
+    """Return the runner with a text for an argument that the report does not give, or None.
+
+    Many errors come whatever the argument is. Only the quoted error can show that this is one of them.
+    """
+    error = _MISSING_NAME.search(message)
+    if not (error and error[1] and symptom.exceptions) or symptom.allows(error[0]):
+        return None
+    if not is_only_an_argument(error[1], runner.draft.script):
+        return None
+    runner = runner.with_first_lines([f'{error[1]} = "{_STAND_IN}"'], f"`{error[1]}`, which it lacks, is any text")
+    return dataclasses.replace(runner, draft=dataclasses.replace(runner.draft, is_guess=True))
 
 
 def lengthened(runner: DraftRunner, cell: DraftCell) -> DraftRunner:

@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vbisect.judges.observation import Observation
-from vbisect.judges.signatures import exited_by_choice
-from vbisect.model.repro import Compare
-from vbisect.triage.cell_finder import CellFinder, Contrast
-from vbisect.triage.comparison import runner_telling_apart
+from vbisect.triage.cell_finder import CellFinder
+from vbisect.triage.contrast_search import ContrastSearch, Reproduced
 from vbisect.triage.direction import Direction, direction_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
-from vbisect.triage.later_pythons import fix_on_a_later_python
-from vbisect.triage.matching import FailureMatch, match_failure
+from vbisect.triage.matching import FailureMatch, match_for_draft
 from vbisect.triage.misses import (
     fails_with_any_release,
     output_without_reference,
@@ -22,9 +19,8 @@ from vbisect.triage.misses import (
     unclear_direction,
     what_is_lacking,
 )
-from vbisect.triage.output_change import ReportedSides
 from vbisect.triage.reading.symptom import Draft, Symptom, error_in
-from vbisect.triage.repairs import expecting_exception, lengthened, repaired, with_exception_as_result, within_budget
+from vbisect.triage.repairs import expecting_exception, repaired, with_exception_as_result, within_budget
 
 _TRIES_FOR_A_CRASH = 3
 _MOST_REPORTED_CELLS = 3
@@ -32,16 +28,11 @@ _MOST_TRIED_ELSEWHERE = 2
 _MATCHES_NOTHING = "(?!)"
 
 
-class Reproduced(NamedTuple):
-    """A draft, a cell in which it shows the reported bug, and one in which it passes."""
+class Candidate(NamedTuple):
+    """A draft, and the cells in which the report says that its bug shows."""
 
     runner: DraftRunner
-    bad: DraftCell
-    good: DraftCell
-
-    def with_imports(self) -> "Reproduced":
-        """Return the same, with cells that install what the draft imports."""
-        return self._replace(bad=self.runner.with_imports(self.bad), good=self.runner.with_imports(self.good))
+    cells: Sequence[DraftCell]
 
 
 class Miss(NamedTuple):
@@ -64,12 +55,20 @@ class Reproduction:
     misses: list[Miss] = field(default_factory=list)
     _is_unclear: bool = False  # which of two behaviours the report complains of
 
-    def find(self, runners: Iterable[DraftRunner], reported_cells: Sequence[DraftCell]) -> Reproduced | Miss:
-        """Return the first draft that shows the bug in one cell and passes in another, or else the nearest miss."""
-        found = self._first_reproduction(runners, reported_cells)
-        if isinstance(found, Miss):
-            return self._with_newest_output(found)
-        runner, bad, good = found
+    @property
+    def _search(self) -> ContrastSearch:
+        """Return what looks for the second cell."""
+        return ContrastSearch(self.symptom, self.cell_finder)
+
+    def find(self, candidates: Iterable[Candidate]) -> Reproduced | Miss | None:
+        """Return the first draft that shows the bug in one cell and passes in another, or else the nearest miss.
+
+        It is None if there was no draft at all.
+        """
+        found = self._first_reproduction(candidates)
+        if not isinstance(found, Reproduced):
+            return found
+        runner, bad, good, _ = found
         message = runner.observe(bad).message
         if self._may_assert_the_bug(bad, message):
             unclear = unclear_direction(str(bad), str(good), message)
@@ -87,26 +86,11 @@ class Reproduction:
         is_after_report = any(day and release.day and release.day > day for release in bad.axes.values())
         return is_after_report or not self.symptom.is_regression
 
-    def _with_newest_output(self, miss: Miss) -> Miss:
-        """Return a miss that says so if the draft prints what the report quotes, beside the newest release's output."""
-        observation = miss.runner.observe(miss.cell)
-        if miss.contrast or not (observation.outcome.passed and observation.run):
-            return miss
-        printed = observation.run.stdout.strip()
-        if self.symptom.exceptions or not self.symptom.quotes(printed.rpartition("\n")[2]):
-            return miss
-        contrasts = self.cell_finder.contrasts(miss.runner, miss.cell)
-        newest = next((contrast.good for contrast in reversed(contrasts) if contrast.is_good_newer), None)
-        reason, question = output_without_reference(str(miss.cell))
-        return miss._replace(reason=reason, question=question, contrast=newest)
-
-    def _first_reproduction(
-        self, runners: Iterable[DraftRunner], reported_cells: Sequence[DraftCell]
-    ) -> Reproduced | Miss:
+    def _first_reproduction(self, candidates: Iterable[Candidate]) -> Reproduced | Miss | None:
         """Return the first draft that fails as described in one cell and passes in another, or the nearest miss."""
-        passing: dict[Draft, tuple[DraftRunner, DraftCell]] = {}
-        for runner in runners:
-            for cell in self._cells_to_try(runner, reported_cells):
+        passing: dict[Draft, Miss] = {}
+        for runner, cells in candidates:
+            for cell in self._cells_to_try(runner, cells):
                 runner = repaired(runner, cell, self.symptom)
                 runner = within_budget(runner, cell, self.symptom)
                 if reproduced := self._try(runner, cell):
@@ -115,17 +99,35 @@ class Reproduction:
                     return self.misses[0]
                 observation = runner.observe(cell)
                 if observation.outcome.passed:
-                    passing.setdefault(runner.draft, (runner, cell))
+                    passing.setdefault(runner.draft, self.misses[-1])
                 elif self._is_hopeless(runner.draft, observation):
                     break
         for miss in self.misses:
             if miss.showed_bug:
                 return miss
-        first_miss = self.misses[0]
-        for runner, cell in list(passing.values())[:_MOST_TRIED_ELSEWHERE]:
-            if reproduced := self._try_elsewhere(runner, cell):
+        return self._last_resort(list(passing.values())) or next(iter(self.misses), None)
+
+    def _last_resort(self, passing: Sequence[Miss]) -> Reproduced | Miss | None:
+        """Return what comes of drafts that pass where the report says that its bug is, or None if nothing does."""
+        for miss in passing:
+            is_called_good = self.cell_finder.is_called_good(miss.cell)
+            if not is_called_good and self._search.prints_a_quote(miss.runner, miss.cell):
+                if changed := self._search.later_change(miss.runner, miss.cell):
+                    return changed.with_imports()
+                if not self.symptom.exceptions:
+                    return self._beside_the_newest(miss)
+        worth_it = [miss for miss in passing if not miss.runner.draft.is_guess]
+        for miss in worth_it[:_MOST_TRIED_ELSEWHERE]:
+            if reproduced := self._search.elsewhere(miss.runner, miss.cell):
                 return reproduced.with_imports()
-        return first_miss
+        return None
+
+    def _beside_the_newest(self, miss: Miss) -> Miss:
+        """Return the miss of a draft that prints what the report quotes, beside the newest release's output."""
+        contrasts = self.cell_finder.contrasts(miss.runner, miss.cell)
+        newest = next((contrast.good for contrast in reversed(contrasts) if contrast.is_good_newer), None)
+        reason, question = output_without_reference(str(miss.cell))
+        return miss._replace(reason=reason, question=question, contrast=newest)
 
     def _cells_to_try(self, runner: DraftRunner, reported_cells: Sequence[DraftCell]) -> Iterator[DraftCell]:
         """Yield each reported cell; and before it, if that differs, the same holding fewer packages."""
@@ -146,7 +148,7 @@ class Reproduction:
         if lack := what_is_lacking(runner.draft, observation):
             self.misses.append(Miss(*lack, runner, cell))
             return None
-        match = match_failure(self.symptom, observation)
+        match = match_for_draft(self.symptom, runner.draft, observation)
         shows_bug = match is not None and match.is_sure
         where = f"{cell} on Python {cell.python.short_version}"
         reason = reason_for_miss(runner.draft, observation, where, shows_bug=shows_bug)
@@ -166,11 +168,11 @@ class Reproduction:
 
         reproduced = None
         if match:
-            reproduced = self._find_passing_release(
+            reproduced = self._search.passing_release(
                 runner.with_keys(match=match.pattern), cell, match, may_be_fixed=direction != "unfixed"
             )
         if not reproduced and observation.outcome.kind in ("pass", "timeout"):
-            reproduced = self._find_difference(runner, cell)
+            reproduced = self._search.difference(runner, cell)
         return reproduced or self._try_more_leniently(runner, cell, observation, match)
 
     def _direction(
@@ -194,7 +196,9 @@ class Reproduction:
         for older, newer in pairs[:_MOST_REPORTED_CELLS]:
             raised = runner.observe(cell.at(older))
             kind = getattr(error_in(raised.message), "kind", "")
-            is_reported = self._shows_bug(raised) or (self.symptom.wants_error and kind in self.symptom.named)
+            is_reported = self._shows_bug(runner.draft, raised)
+            if self.symptom.wants_error and kind in self.symptom.named:
+                is_reported = True
             if raised.outcome.kind == "fail" and is_reported and runner.observe(cell.at(newer)).outcome.passed:
                 return direction_of(self.symptom, suspect, older, newer, kind), cell.at(older), cell.at(newer)
         return "error", cell, cell
@@ -227,8 +231,8 @@ class Reproduction:
         if runner.draft.fallback:
             if observation.outcome.kind not in ("pass", "fail"):
                 return None
-            return self._find_difference(dataclasses.replace(runner, draft=runner.draft.fallback), cell)
-        if not self.symptom.named:
+            return self._search.difference(dataclasses.replace(runner, draft=runner.draft.fallback), cell)
+        if not self.symptom.named or runner.draft.origin:
             return None
         if match:
             return self._try_exception_as_result(runner, cell, match.pattern)
@@ -246,127 +250,7 @@ class Reproduction:
             return self._try(lenient, cell)
         return None
 
-    def _find_passing_release(
-        self, runner: DraftRunner, cell: DraftCell, match: FailureMatch, *, may_be_fixed: bool = True
-    ) -> Reproduced | None:
-        """Return the failing cell with one that passes, which proves that the packages are at fault; or None."""
-        symptom = self.symptom
-        is_command = runner.draft.fallback is not None
-        is_vague_regression = symptom.is_regression and not symptom.exceptions and not self.cell_finder.bracketed
-        may_be_unreported = match.is_sure or is_vague_regression
-        # What a command complains of may be just what the reporter wants of it.
-        may_be_wanted = symptom.wants_error or (is_command and _is_complaint(runner.observe(cell)))
-        may_be_a_fix = may_be_fixed and match.is_sure and not may_be_wanted
-        if match.is_sure and self.cell_finder.blames_python and (by_python := self._on_older_python(runner, cell)):
-            return by_python
-        for rank, contrast in enumerate(self.cell_finder.contrasts(runner, cell)):
-            if not contrast.is_reported and not may_be_unreported:
-                continue
-            if contrast.is_good_newer and not may_be_a_fix:
-                continue
-            runner.probe.listener.phase(f"Looking for a release that passes: {contrast.good}")
-            observation = runner.probe.confirm(runner.with_imports(contrast.good).request)
-            if observation.outcome.passed and runner.observe(contrast.bad).is_wanted_failure:
-                return Reproduced(runner, contrast.bad, contrast.good)
-            fails_otherwise = observation.outcome.failed and not observation.is_wanted_failure
-            if rank == 0 and fails_otherwise and (is_command or with_exception_as_result(runner, observation, symptom)):
-                return None  # as with a linter, which exits 1 whenever it has something to say
-        if runner.draft.archive or not (match.is_sure and self.cell_finder.pythons):
-            return None
-        later = None
-        if may_be_a_fix:
-            later = fix_on_a_later_python(runner.probe, runner.with_imports(cell), self.cell_finder.python_for)
-        if later:
-            return Reproduced(runner, *later)
-        return self._on_older_python(runner, cell)
-
-    def _on_older_python(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
-        """Return the failing cell with the same releases on an older Python, if they pass there; or None."""
-        for older in self.cell_finder.on_older_pythons(cell):
-            runner.probe.listener.phase(f"Trying {cell} on Python {older.python.short_version}")
-            if runner.probe.confirm(runner.with_imports(older).request).outcome.passed:
-                return Reproduced(runner, cell, older)
-        return None
-
-    def _find_difference(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
-        """Return two cells that differ in output, time or memory as the report describes, or None."""
-        passes = runner.observe(cell).outcome.passed
-        contrasts = self.cell_finder.contrasts(runner, cell)
-        if runner.draft.archive or runner.draft.only_fails:
-            return None
-        # A difference has no direction of its own: only the report can say which side is the bad one.
-        contrasts = [contrast for contrast in contrasts if not self.cell_finder.is_called_bad(contrast.good)]
-        reported = [contrast for contrast in contrasts if contrast.is_reported]
-        for compare in self.symptom.comparisons:
-            if compare == "output" and not passes:
-                continue
-            if reproduced := self._compare(compare, runner, cell, reported or contrasts):
-                return reproduced
-        return None
-
-    def _compare(
-        self, compare: Compare, runner: DraftRunner, cell: DraftCell, contrasts: Sequence[Contrast]
-    ) -> Reproduced | None:
-        """Return the first of the contrasts whose cells differ in that one respect as reported, or None."""
-        if compare == "time":
-            if not self.symptom.is_of_imports:
-                runner = lengthened(runner, cell)
-            # Most packages get quicker some day, which fixes nothing that was reported.
-            contrasts = [contrast for contrast in contrasts if contrast.is_reported or not contrast.is_good_newer]
-        for contrast in contrasts:
-            runner.probe.listener.phase(f"Comparing its {compare} with that of {contrast.good}")
-            sides = self._reported_sides(contrast)
-            if comparing := runner_telling_apart(runner, compare, contrast.good, contrast.bad, self.symptom, sides):
-                return Reproduced(comparing, contrast.bad, contrast.good)
-            if compare == "time" and runner.observe(contrast.good).outcome.kind == "timeout":
-                break
-        return None
-
-    def _reported_sides(self, contrast: Contrast) -> ReportedSides:
-        """Return which of a contrast's two releases the report speaks of."""
-        if contrast.is_reported:
-            return "both"
-        if self.cell_finder.is_called_bad(contrast.bad):
-            return "bad"
-        return "neither"
-
-    def _try_elsewhere(self, runner: DraftRunner, passing_cell: DraftCell) -> Reproduced | None:
-        """Return a reproduction in another cell than the reported one, or None.
-
-        That one passes, so the reporter had some other release than the one of its day.
-        """
-        if not self.symptom.exceptions and not {"crash", "hang", "failure"} & self.symptom.complaints:
-            return None
-        if self.symptom.wants_error:  # some release that raises it would be taken for the bad one
-            return None
-        probe = runner.probe
-        passing_versions = runner.observe(passing_cell).packages
-        for bad in self.cell_finder.alternatives(runner, passing_cell, self._shows_bug):
-            probe.listener.phase(f"Trying a draft with {bad}")
-            match = match_failure(self.symptom, runner.observe(bad))
-            if match is None or not match.is_sure:
-                continue
-            matching_runner = runner.with_keys(match=match.pattern)
-            if bad.axes.keys() == passing_cell.axes.keys():
-                nearer = self._find_passing_release(matching_runner, bad, match)
-                if nearer:
-                    return nearer
-            good = bad.at(*(probe.release(name, passing_versions[name]) for name in bad.axes))
-            is_unseen_fix = bad.axes.keys() == passing_cell.axes.keys() and good.is_newer_than(bad)
-            if is_unseen_fix and self.cell_finder.is_called_bad(good):
-                continue  # the release complained of was not seen to be bad, so it fixes nothing
-            if matching_runner.observe(good).outcome.passed:
-                return Reproduced(matching_runner, bad, good)
-        return None
-
-    def _shows_bug(self, observation: Observation) -> bool:
+    def _shows_bug(self, draft: Draft, observation: Observation) -> bool:
         """Return whether a run surely failed as the report describes."""
-        match = match_failure(self.symptom, observation)
+        match = match_for_draft(self.symptom, draft, observation)
         return match is not None and match.is_sure
-
-
-def _is_complaint(observation: Observation) -> bool:
-    """Return whether the cell failed because its command chose to exit with an error."""
-    if observation.run is None or observation.outcome.kind != "fail":
-        return False
-    return exited_by_choice(observation.run)

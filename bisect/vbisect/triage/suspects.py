@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from packaging.version import InvalidVersion, Version
 
@@ -18,6 +19,8 @@ from vbisect.triage.suspect import Suspect
 MOST_COMPANIONS = 5  # a longer listing is somebody's whole environment
 _MOST_LOOKUPS = 12
 _MOST_DOUBTFUL = 4
+_MOST_HINTED = 2
+_MANY_RELEASES = 10
 _VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3, "until": -2}  # by verdict
 
 
@@ -28,10 +31,12 @@ def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[S
     notes += [f"ignored `{name}`: the index has no such package" for name in names if not releases_by_name[name]]
     report, more = _with_doubtful_names(catalog, report, releases_by_name)
     releases_by_name |= more
+    report, more = _with_hinted_names(catalog, report, releases_by_name, notes)
+    releases_by_name |= more
     suspects = []
     for name, claims in _claims_by_package(report, releases_by_name).items():
         mention = report.packages[name]
-        suspect = _suspect_from(name, releases_by_name[name], claims, mention, notes)
+        suspect = _suspect_from(name, releases_by_name[name], claims, mention, report.day, notes)
         if suspect.reported or mention.is_used or mention.is_in_title or not mention.claims:
             suspects.append(suspect)
     return sorted(suspects, key=lambda suspect: (not suspect.is_discussed, -suspect.weight))
@@ -68,6 +73,35 @@ def _with_doubtful_names(
             packages[name] = Mention(discussed=True, is_used=True, weight=len(fitting))
             found[name] = releases
     return dataclasses.replace(report, packages=packages, bare=bare), found
+
+
+def _with_hinted_names(
+    catalog: Catalog, report: BugReport, releases_by_name: Mapping[str, list[Release]], notes: list[str]
+) -> tuple[BugReport, dict[str, list[Release]]]:
+    """Return the report with the packages that it only hints at, and their releases; none if it has a surer one.
+
+    Nearly every word is some package's name. One counts if it has many releases, best if the report gives one.
+    """
+    for name, releases in releases_by_name.items():
+        mention = report.packages[name]
+        has_version = any(_releases_named(claim.version, releases) for claim in [*mention.claims, *report.bare])
+        if mention.discussed and (has_version or (mention.is_used and len(releases) >= _MANY_RELEASES)):
+            return report, {}
+    nameless = _nameless_claims(report, releases_by_name)
+    names = [name for name in report.hinted if name not in releases_by_name]
+    merits = {}
+    for name, releases in zip(names, parallel(catalog.releases, names)):
+        earlier = [release for release in releases if not (report.day and release.day and release.day > report.day)]
+        if len(earlier) >= _MANY_RELEASES:
+            fitting = [claim for claim in nameless if _releases_named(claim.version, earlier)]
+            merits[name] = (len(fitting), -names.index(name))
+    likeliest = sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_HINTED]
+    if likeliest:
+        notes.append(f"guessed that it is about {' or '.join(likeliest)}")
+    # A guess must not outweigh a package that the code uses.
+    mentions = {name: Mention(discussed=True, weight=1 - rank) for rank, name in enumerate(likeliest)}
+    found = {name: catalog.releases(name) for name in likeliest}
+    return dataclasses.replace(report, packages=report.packages | mentions), found
 
 
 def _names_to_look_up(report: BugReport, notes: list[str]) -> list[str]:
@@ -121,13 +155,18 @@ def _nameless_claims(report: BugReport, releases_by_name: Mapping[str, list[Rele
 
 
 def _suspect_from(
-    name: str, releases: list[Release], claims: Sequence[Claim], mention: Mention, notes: list[str]
+    name: str,
+    releases: list[Release],
+    claims: Sequence[Claim],
+    mention: Mention,
+    day: datetime | None,
+    notes: list[str],
 ) -> Suspect:
     """Return a package as a suspect: with the releases that the claims call bad and good, and its weight."""
     suspect = Suspect(name, releases, mention.weight, _is_singled_out(mention))
     matched = []
     for claim in claims:
-        if release := _release_meant(claim, suspect, notes):
+        if release := _release_meant(claim, suspect, day, notes):
             matched.append((claim, release))
     # What stands for a build from a checkout may well have the fix.
     published = [(claim, release) for claim, release in matched if not _release_for_checkout(claim.version, releases)]
@@ -194,17 +233,17 @@ def _final(releases: Iterable[Release]) -> list[Release]:
     return [release for release in releases if not release.version.is_prerelease]
 
 
-def _release_meant(claim: Claim, suspect: Suspect, notes: list[str]) -> Release | None:
+def _release_meant(claim: Claim, suspect: Suspect, day: datetime | None, notes: list[str]) -> Release | None:
     """Return the release that a claim's version stands for, or None. A guess or a miss goes in `notes`."""
     version = claim.version
     releases = suspect.releases
     if version.isdigit() and claim.verdict != "since":
         series = [release for release in _final(releases) if release.label.startswith(f"{version}.")]
         if series:
-            return series[-1]
+            return _latest_on(day, series)
     meant: Release | None
     if named := _releases_named(version, releases):
-        meant = named[-1]
+        meant = _latest_on(day, named)
     else:
         meant = _release_for_checkout(version, releases) or _release_for_typo(version, releases)
     if meant is None:
@@ -213,6 +252,12 @@ def _release_meant(claim: Claim, suspect: Suspect, notes: list[str]) -> Release 
     elif meant.label not in (version, f"{version}.0", f"{version}.0.0"):
         notes.append(f"guessed that `{suspect.name} {version}` means {meant.label}")
     return meant
+
+
+def _latest_on(day: datetime | None, releases: Sequence[Release]) -> Release:
+    """Return the last of the releases that was out on a day, or the first if none was. With no day, it is the last."""
+    out = [release for release in releases if not (day and release.day and release.day > day)]
+    return (out or releases[:1])[-1]
 
 
 def _releases_named(version: str, releases: Sequence[Release]) -> list[Release]:

@@ -11,6 +11,7 @@ from vbisect.commands.results import TriageResult
 from vbisect.judges.observation import Observation
 from vbisect.model.findings import Attempt, Findings, Triage
 from vbisect.model.matrix import PYTHON
+from vbisect.triage.reading.symptom import Draft
 
 _LONGEST_DRAFT = 5 * LONGEST_SCRIPT
 _LONGEST_QUOTE = 300
@@ -25,6 +26,10 @@ def triage_findings(result: TriageResult) -> Findings:
     if draft and draft.archive and result.pinned:  # the pins are then on the tools that build it
         constraints = next(iter(findings.advice), ())
         findings = replace(findings, build_constraints=constraints, advice=(), advice_tested=False, trials=())
+    culprits = result.culprits
+    if result.is_only_different:
+        culprits = tuple(replace(culprit, change="changes") for culprit in culprits)
+        findings = replace(findings, advice=(), advice_tested=False, trials=(), next_steps=())
     script = ""
     if draft and len(draft.script) <= _LONGEST_DRAFT:
         script = draft.script
@@ -33,7 +38,7 @@ def triage_findings(result: TriageResult) -> Findings:
         job="triage",
         triage=_triage_record(result, findings.axes),
         script=script,
-        culprits=result.culprits,
+        culprits=culprits,
         notes=(*result.notes, *findings.notes),
         warnings=(*result.warnings, *findings.warnings),
         inconclusive=result.inconclusive,
@@ -76,14 +81,13 @@ def _triage_record(result: TriageResult, axes: Iterable[str]) -> Triage:
             versions = {result.draft.builds.name: result.draft.builds.label}
         if result.pinned:
             message = _message_as_reported(failure, result.pinned.searched.plan.matrix.match)
-    mends: tuple[str, ...] = ()
-    if result.draft:
-        mends = result.draft.mends
+    draft = result.draft or Draft("")
     attempts = tuple(_attempt(names, observation) for names, observation in result.attempts if observation.run)
     return Triage(
         seen=message,
         seen_with=versions,
-        mends=mends,
+        mends=draft.mends,
+        origin=draft.origin,
         folder=result.folder,
         matrix=result.matrix,
         other_drafts=result.others,

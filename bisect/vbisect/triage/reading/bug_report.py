@@ -11,9 +11,11 @@ from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import PACKAGES, package_of
 from vbisect.triage.reading import names, syntax
+from vbisect.triage.reading.api_clues import ApiClues, api_clues_in
 from vbisect.triage.reading.complaints import symptom_of
 from vbisect.triage.reading.dates import day_in
 from vbisect.triage.reading.document import Document, read_document
+from vbisect.triage.reading.hints import hinted_packages
 from vbisect.triage.reading.material import Material, material_of
 from vbisect.triage.reading.python_version import blames_python, is_python_2, python_in
 from vbisect.triage.reading.sentences import Claim
@@ -62,10 +64,13 @@ class BugReport:
     bare: list[Claim] = field(default_factory=list)  # versions with no name beside them
     symptom: Symptom = field(default_factory=Symptom)
     material: Material = field(default_factory=Material)
+    api: ApiClues = field(default_factory=ApiClues)
+    inputs: list[str] = field(default_factory=list)  # texts that its package may be given, if it has no code
     plugins: list[str] = field(default_factory=list)
     extras: dict[str, str] = field(default_factory=dict)  # by what it installs, as in "[socks]"
     builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
     linked: list[str] = field(default_factory=list)  # the projects that its links lead to
+    hinted: list[str] = field(default_factory=list)  # words that may be its package, the likeliest first
     undefined: list[str] = field(default_factory=list)  # names in code with no imports; one may be its package
     pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
@@ -103,6 +108,8 @@ def read_bug_report(text: str) -> BugReport:
     report = BugReport(python_in(document), symptom=symptom, material=material, plugins=plugins, extras=extras)
     report.blames_python = blames_python(document.title)
     report.day = day_in(text)
+    report.inputs = material.inputs
+    report.api = api_clues_in(document, symptom)
     if not report.python and any(map(is_python_2, (snippet.code for snippet in material.snippets))):
         report.python = "2.7"
     report.pointed_to = list(dict.fromkeys(in_errors + in_tracebacks))
@@ -111,6 +118,7 @@ def read_bug_report(text: str) -> BugReport:
     for name in sources:
         report.packages[name].discussed = True
     report.linked = _linked_packages(text)
+    report.hinted = hinted_packages(document)
     if not imported:
         undefined = [name for snippet in material.snippets for name in syntax.undefined_names(snippet.code)]
         report.undefined = names.packages_of(name for name in undefined if len(name) > 2)

@@ -70,8 +70,8 @@ def drafts_of_trivial_input(suspects: Sequence[str], plugins: Sequence[str]) -> 
         for command in commands:
             draft = _command_draft([" ".join(command.split())], {"test_example.py": _TRIVIAL_FILE}).needing(name)
             # On such a file, to fail is the bug, and what is printed says nothing.
-            mends = (f"it has no code, so `{host}` runs on a harmless file",)
-            yield dataclasses.replace(draft, mends=mends, fallback=None, only_fails=True)
+            origin = f"it runs `{host}` on a harmless file"
+            yield dataclasses.replace(draft, origin=origin, fallback=None, only_fails=True)
 
 
 def _input_files(tool: str, material: Material) -> list[tuple[str, str]]:

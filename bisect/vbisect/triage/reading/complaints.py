@@ -48,6 +48,8 @@ _CHAINED = re.compile(r"\W*(During handling of|The above exception was)")
 _SOURCE = re.compile(r"^\W*(raise|except|class|import|from)\b[\w\s(,.]*$|(raises|assertRaises|filter\w+)\(")
 # "raise ParseError('no such token {}'.format(token))", up to where its text varies
 _RAISE = re.compile(r"""\s{0,20}raise (?:\w{1,60}\.){0,4}([A-Z]\w{0,60})\(f?["']([\w ]{8,200})""")
+# "it failed: ParseError('no such token')"
+_REPR_OF_ERROR = re.compile(r""": ([A-Z]\w{0,60}Error)\(["']([^"'\\]{8,200})""")
 # "lib.errors.NotFound: no such row"
 _UNUSUAL_ERROR = re.compile(r"(?:E +)?(?:\w+\.)+([A-Z]\w+): (\S.*)")
 
@@ -69,6 +71,7 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
         wants_error=bool(_WANTS_ERROR.search(prose)),
         is_of_imports=bool(re.search(r"(?i)\bimport|start-?up", document.title)),
         text=spaced("\n".join(described)),
+        verbatim="\n".join(lines),
         wishes=spaced("\n".join(wished)),
     )
 
@@ -138,6 +141,8 @@ def _error_of_any_name(line: str) -> Error | None:
     """Return the exception in a line, even if its name has none of the usual endings."""
     if unusual := _UNUSUAL_ERROR.fullmatch(line):
         return Error(unusual[1], unusual[2])
+    if shown := _REPR_OF_ERROR.search(line):
+        return Error(shown[1], shown[2])
     return error_in(line)
 
 

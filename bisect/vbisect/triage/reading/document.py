@@ -24,6 +24,8 @@ _TAG = re.compile(r"<!--.{0,300}?-->|</?(?:details|summary|pre|code|b|p|br|sub|s
 _HEADING = re.compile(r"(?i) {0,3}(#|\*\*|[*-]? ?(expected|actual)\b)|.{1,60}:$")
 # "Expected behaviour", but not "Expected and actual behaviour".
 _WISH = re.compile(r"(?i)(?!.*\b(actual|instead|but|got|observed))\W{0,9}(expected|what did you expect|desired)")
+# "[python]", "{.python}"
+_BRACKETED = re.compile(r"^[\[{]\.?(\w+)[\]}]")
 _CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\]")
 # "import lib", "from lib import go", ">>> ", "In [1]: ", "$ lib"
 _LOOSE_CODE = re.compile(
@@ -153,7 +155,8 @@ def _pieces_of(lines: Sequence[str]) -> Iterator[Piece]:
             if _LOOSE_CODE.match(after_fence):
                 yield Piece(f"{after_fence}\n{token.content}", is_block=True)
             else:
-                yield Piece(token.content, is_block=True, language=after_fence.lower())
+                language = _BRACKETED.sub(r"\1", after_fence.lower())
+                yield Piece(token.content, is_block=True, language=language)
     yield from _between_fences(lines, range(start, len(lines)), indented_blocks)
 
 

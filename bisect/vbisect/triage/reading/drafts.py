@@ -1,8 +1,9 @@
 """Scripts that may show a report's bug, the likeliest first."""
 
+import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from vbisect.model import python_code
 from vbisect.model.modules import module_of
@@ -11,18 +12,22 @@ from vbisect.triage.reading.command_drafts import drafts_of_session, drafts_of_t
 from vbisect.triage.reading.document import lines_of
 from vbisect.triage.reading.loose_code import printing_expressions
 from vbisect.triage.reading.material import Material
-from vbisect.triage.reading.script_drafts import drafts_of_snippet
+from vbisect.triage.reading.script_drafts import drafts_of_snippet, drafts_raising_warning
 from vbisect.triage.reading.snippets import Snippet, with_context
 from vbisect.triage.reading.symptom import Draft, Symptom
 
 _MOST_DRAFTS = 8
 _MOST_TOOLS = 2
-_CANNOT_IMPORT = re.compile(r"cannot import name '(\w+)' from '([\w.]+)'", re.ASCII)
 _NOT_THE_REPRO = re.compile(r"(?i)work-?around|\bfix|instead|solution|\bsource\b|\bcause")
 
 
-def drafts_of(material: Material, symptom: Symptom, suspects: Sequence[str], plugins: Sequence[str]) -> list[Draft]:
-    """Return the scripts that may show the symptom, the likeliest first. `suspects` are in that order too."""
+def drafts_of(
+    material: Material, symptom: Symptom, suspects: Sequence[str], plugins: Sequence[str], checks: Sequence[Draft] = ()
+) -> list[Draft]:
+    """Return the scripts that may show the symptom, the likeliest first. `suspects` are in that order too.
+
+    `checks` are of an interface. The report's own code, and the import that its traceback shows, come before them.
+    """
     scripts = _script_drafts(material, symptom, suspects)
     commands: list[Draft] = []
     for session in material.sessions[:_MOST_DRAFTS]:
@@ -37,12 +42,15 @@ def drafts_of(material: Material, symptom: Symptom, suspects: Sequence[str], plu
     if main_suspect in names.TOOLS:
         drafts = tool_inputs + drafts
 
+    loading = list(_drafts_of_loading(material.lines, symptom))
     if drafts:
-        drafts = [*drafts[: _MOST_DRAFTS - 1], *_import_drafts(material.lines, symptom, suspect="")]
+        drafts = [*drafts[: _MOST_DRAFTS - len(loading) - len(checks)], *loading, *checks]
     else:
         incomplete = [draft.needing(*suspects[:_MOST_TOOLS]) for draft in scripts if draft.unknown]
-        drafts = [*incomplete, *_import_drafts(material.lines, symptom, main_suspect), *tool_inputs, *scripts]
-        drafts += _attribute_drafts(material.expressions, main_suspect)
+        drafts = [*loading, *checks, *incomplete]
+        if not loading and not checks:
+            drafts += _import_drafts([module_of(main_suspect)], symptom)
+        drafts += [*tool_inputs, *scripts, *_attribute_drafts(material.expressions, main_suspect, symptom)]
     if not material.snippets and not material.sessions:
         drafts = [*drafts_of_trivial_input(suspects[:_MOST_TOOLS], plugins), *drafts]
     return [_with_plugins(draft, plugins) for draft in _distinct(drafts)[:_MOST_DRAFTS]]
@@ -80,32 +88,33 @@ def _with_plugins(draft: Draft, plugins: Sequence[str]) -> Draft:
     return draft.needing(*(name for name in plugins if name.partition("-")[0] in draft.needs))
 
 
-def _attribute_drafts(expressions: Sequence[str], suspect: str) -> Iterator[Draft]:
+def _attribute_drafts(expressions: Sequence[str], suspect: str, symptom: Symptom) -> Iterator[Draft]:
     """Yield a draft that prints what the prose names of a package, as in `lib.LIMIT`, if it names anything."""
     code = f"import {module_of(suspect)}\n"
     printing = printing_expressions(code, expressions)
     if suspect and printing != code:
-        yield Draft(printing, (suspect,), ("what the text names is printed",))
+        draft = Draft(printing, (suspect,), origin="it prints what the text names")
+        yield draft
+        yield from drafts_raising_warning(draft, symptom)
 
 
-def _import_drafts(lines: Sequence[str], symptom: Symptom, suspect: str) -> Iterator[Draft]:
-    """Yield drafts of one import each, since an error may need no more than that."""
-    if not symptom.exceptions and "crash" not in symptom.complaints:
-        return
+def _drafts_of_loading(lines: Sequence[str], symptom: Symptom) -> Iterator[Draft]:
+    """Yield drafts that import the outermost and the innermost module that a traceback was loading."""
     modules = _modules_being_loaded(lines)
-    if modules:
-        statements = [f"import {modules[0]}", f"import {modules[-1]}"]
-    elif module_of(suspect):
-        statements = [f"import {module_of(suspect)}"]
-    else:
-        statements = []
-    if not any(map(names.FRAME.search, lines)):
-        for error in symptom.exceptions:
-            if failed := _CANNOT_IMPORT.match(error.message):
-                statements.append(f"from {failed[2]} import {failed[1]}")
-    for statement in statements:
-        if python_code.parse(statement):
-            yield Draft(f"{statement}\n", tuple(names.imported([statement])), ("it only imports the module",))
+    return _import_drafts(dict.fromkeys(modules[:1] + modules[-1:]), symptom)
+
+
+def _import_drafts(modules: Iterable[str], symptom: Symptom) -> Iterator[Draft]:
+    """Yield drafts of one import each, since an error may need no more than that."""
+    fails_at_import = "failure" in symptom.complaints and symptom.quotes("import")
+    for module in modules:
+        statement = f"import {module}"
+        if not python_code.parse(statement):
+            continue
+        draft = Draft(f"{statement}\n", tuple(names.imported([statement])), origin=f"it only imports `{module}`")
+        if symptom.exceptions or "crash" in symptom.complaints or fails_at_import:
+            yield dataclasses.replace(draft, only_fails=True)
+        yield from drafts_raising_warning(draft, symptom)
 
 
 def _modules_being_loaded(lines: Sequence[str]) -> list[str]:

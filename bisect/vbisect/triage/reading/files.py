@@ -12,8 +12,9 @@ _SUFFIXES = (
     "pyi?|pyx|toml|ini|cfg|txt|jsonl?|ya?ml|md|rst|html?|xml|xsd|csv|tsv|sql|j2|jinja2?|svg|css|js|po|ipynb|env|conf"
     "|png|jpe?g|gif|tiff?|webp|pdf|parquet|pkl|pickle|np[yz]|h5|hdf5|nc|zip|gz|xlsx?|docx|onnx|pth?|bin|dat|db|wav|ttf|shp"
 )
-# "data/in.csv", but not "lib.json.loads" or "a.py()".
-FILE = re.compile(rf"(?<![\w./\\:-])[\w./\\:~-]{{0,200}}\w\.(?:{_SUFFIXES})\b(?![\w(/]|\.\w)", re.ASCII)
+_FILE_NAME = rf"[\w./\\:~-]{{0,200}}\w\.(?:{_SUFFIXES})|\.env|\.[a-z]{{2,20}}rc"
+# "data/in.csv" and ".env", but not "lib.json.loads" or "a.py()".
+FILE = re.compile(rf"(?<![\w./\\:-])(?:{_FILE_NAME})\b(?![\w(/]|\.\w)", re.ASCII)
 _FILE_BY_SECTION = {
     r"tool\.|build-system|project\]": "pyproject.toml",
     r"pytest\]": "pytest.ini",

@@ -18,6 +18,9 @@ from vbisect.triage.reading.versions import is_row
 
 _MOST_BLOCKS = 30
 _MOST_INLINE = 3
+_MOST_INPUTS = 2
+_IS_INPUT = re.compile(r"(?i)input|template|example|query|source|reproduc")
+_IS_RESULT = re.compile(r"(?i)output|result|actual|expect|error|version")
 # An import or a definition, perhaps after a comment.
 _STARTS_LIKE_PYTHON = re.compile(r"\s*(#.*\s*)?(import|from|def|class) ")
 # A traceback, or what `pip show` prints.
@@ -57,6 +60,15 @@ class Material:
         return names.packages_of(modules)[:_MOST_INLINE]
 
     @property
+    def inputs(self) -> list[str]:
+        """Return the blocks that are likeliest to be input for a package; none if there is code."""
+        if self.snippets or self.sessions:
+            return []
+        blocks = [block for block in self.unnamed if not block.is_wish and not _IS_RESULT.search(block.caption)]
+        blocks.sort(key=lambda block: not _IS_INPUT.search(block.caption))
+        return [*self.files.values(), *(block.text for block in blocks)][:_MOST_INPUTS]
+
+    @property
     def programs(self) -> list[str]:
         """Return the packages whose programs its commands may run."""
         packages = []
@@ -79,6 +91,7 @@ def material_of(document: Document, packages: Iterable[str]) -> Material:
     if not material.snippets:
         calls = [text for text in inline_code(document.prose) if re.match(r"[\w.]+\(.+\)", text)]
         calls += [line for line in document.prose.split("\n") if re.fullmatch(r"\w+\.[\w.]+\(.+\)", line)]
+        calls += re.findall(r"^[\w.]+\(.+\)", document.title)
         scripts = [*loose_scripts(document.prose, programs), *calls[:_MOST_INLINE]]
         for script in list(dict.fromkeys(scripts))[:_MOST_INLINE]:
             if snippet := snippet_in(Piece(script, is_block=True), loops):

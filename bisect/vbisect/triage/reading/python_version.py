@@ -17,7 +17,7 @@ _PYTHON_BANNER = re.compile(r"(?<![\d.])([23]\.\d{1,2}\.\d{1,2}) (?:\| packaged|
 _PYTHON_IN_PATH = re.compile(r"(?i)[/\\](?:python|Versions/)([23])\.?(\d{1,2})[/\\]")
 _IN_TITLE = re.compile(r"(?i)\b(c?python|py)[ -]?(>= ?)?3\.?\d")
 _PYTHON_2_STATEMENT = re.compile(r"""(?m)^\s*(print [\w"']|except [\w.]+, \w+:|exec [\w"'])""")
-_TOO_OLD = re.compile(r"2\.[0-6]\b|3\.[0-3]\b")
+_TOO_OLD = re.compile(r"2\.[0-6]\b|3\.[0-4]\b")
 
 
 def python_in(document: Document) -> str:

@@ -41,17 +41,17 @@ def drafts_of_snippet(
     naming_script = printing_expressions(printing_script, material.expressions)
     if naming_script != printing_script:
         yield draft.changed(naming_script, "what the text names is printed")
+    yield from drafts_raising_warning(draft, symptom)
+
+
+def drafts_raising_warning(draft: Draft, symptom: Symptom) -> Iterator[Draft]:
+    """Yield a draft in which the first warning that the report quotes is an error, if it quotes any."""
     warnings = [error for error in symptom.errors if error not in symptom.exceptions]
-    if warnings:
-        yield _raising_warning(draft, warnings[0].message)
-
-
-def _raising_warning(draft: Draft, message: str) -> Draft:
-    """Return a draft in which a warning that starts like the message is an error."""
-    first_words = re.findall(r"\w+", message, re.ASCII)[:4]
-    pattern = r"\W*" + r"\W+".join(first_words)
-    head = ["import warnings", f'warnings.filterwarnings("error", r"{pattern}")']
-    return draft.changed(syntax.with_head(draft.script, head), "the reported warning is raised")
+    for warning in warnings[:1]:
+        first_words = re.findall(r"\w+", warning.message, re.ASCII)[:4]
+        pattern = r"\W*" + r"\W+".join(first_words)
+        head = ["import warnings", f'warnings.filterwarnings("error", r"{pattern}")']
+        yield draft.changed(syntax.with_head(draft.script, head), "the reported warning is raised")
 
 
 def _mended_draft(snippet: Snippet, material: Material, symptom: Symptom, suspects: Sequence[str]) -> Draft:

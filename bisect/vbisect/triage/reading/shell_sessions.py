@@ -12,7 +12,7 @@ from vbisect.triage.reading.names import NAME, is_standard
 
 # "$ ", "(venv) me@box:~$ ", "root@box:/# ", "PS C:\work> ", "> "
 _PROMPT = re.compile(
-    r"(?:\(\S{1,40}\) ?)?(?:(?:\[[^\]]{1,80}\]|[\w@:~/.-]{0,120} ?)[$❯➜%] +"
+    r"(?:\(\S{1,40}\) ?)?(?:➜  \S{1,80} (?:git:\(\S{1,80}\) )?(?:✗ )?|(?:\[[^\]]{1,80}\]|[\w@:~/.-]{0,120} ?)[$❯➜%] +"
     r"|\w+@\S{1,120}# |(?:PS )?[A-Z]:\\[^>]{0,120}> ?|> )(?=[\w./])"
 )
 # "python3.11", "py.exe"
@@ -28,7 +28,7 @@ _SETUP = re.compile(
 # What follows a package's name where that is no command: "24.1", "= 1", ">= 0.4", "version", "is"
 _NO_ARGUMENTS = re.compile(r"v?\d|[=:(]|[<>~!]=|[<>] ?\d|version|is\b")
 _SHELL_UTILITIES = {"echo", "printf", "cat", "mkdir", "touch", "export"}
-_HEREDOC = re.compile(r"""<<-? ?['"]?(\w+)""")
+_HEREDOC = re.compile(r"""(?<!<)<<-? ?['"]?(\w+)""")
 _INLINE = re.compile(r"(?<!`)`([^`\n]{3,300})`(?!`)")
 
 

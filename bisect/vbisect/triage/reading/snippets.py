@@ -75,7 +75,7 @@ def snippet_in(block: Piece, loops: int) -> Snippet | None:
     """Return the code in a block, or None if it has none. `%timeit` becomes a loop of so many rounds."""
     if not _PYTHON_LANGUAGES.fullmatch(block.language) or len(block.text) > python_code.LONGEST:
         return None
-    code = textwrap.dedent(block.text)
+    code = _with_python_prompts(textwrap.dedent(block.text))
     has_output = False
     is_session = _is_transcript(code)
     if is_session:
@@ -97,6 +97,14 @@ def snippet_in(block: Piece, loops: int) -> Snippet | None:
     if _RESULT_IN_COMMENT.search(code):
         has_output = True
     return Snippet(code.strip("\n") + "\n", block, tuple(mends), is_session, has_output)
+
+
+def _with_python_prompts(text: str) -> str:
+    """Return a text with `>>>` for each `$`, if all that follows those is calls in Python."""
+    typed = re.findall(r"(?m)^\$ (.*)", text)
+    if typed and all(re.match(r"import |from |[\w. =]+\(", line) and python_code.parse(line) for line in typed):
+        return re.sub(r"(?m)^\$ ", ">>> ", text)
+    return text
 
 
 def _is_transcript(text: str) -> bool:

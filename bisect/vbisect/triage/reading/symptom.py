@@ -42,6 +42,7 @@ class Symptom:
     is_of_imports: bool = False  # its title speaks of importing or of start-up
     wants_error: bool = False  # it says that something ought to raise
     text: str = ""  # as `spaced` gives it, less what it wishes for
+    verbatim: str = ""  # all of it, with its own white space
     wishes: str = ""  # likewise, what stands under headings such as "Expected behaviour"
 
     @property
@@ -83,6 +84,10 @@ class Draft:
     archive: str = ""  # the path of a source release that it builds
     builds: Release | None = dataclasses.field(default=None, compare=False)  # that release
     attachments: tuple[str, ...] = ()  # the paths of the user's files that it gets beside it
+    origin: str = ""  # what it does, if the report does not have it and it was written here
+    subject: str = ""  # the package to vary, if that need not be the likeliest suspect
+    expects: str = ""  # a pattern for the one failure that is the bug, if the draft itself knows it
+    is_guess: bool = False  # so it counts only if it gives an error or an output that the report quotes
     only_fails: bool = False  # the bug can only be that it fails, and never what it prints or that it passes
     fallback: "Draft | None" = None  # of a command: the same, heeding only what it prints
 
@@ -92,6 +97,10 @@ class Draft:
         if mend and script != self.script:
             mends = (*mends, mend)
         return dataclasses.replace(self, script=script, mends=mends)
+
+    def about(self, package: str) -> "Draft":
+        """Return the draft as one that needs a package, and for which that is the one to vary."""
+        return dataclasses.replace(self.needing(package), subject=package)
 
     def needing(self, *requirements: str) -> "Draft":
         """Return the draft with more requirements, which its fallback gets too."""

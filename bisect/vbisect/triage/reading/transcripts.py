@@ -54,7 +54,10 @@ def _split_entry(entry: str) -> tuple[str, str]:
         lines.append(_CONTINUED.sub("", line, count=1))
     lines += _unprompted_lines(lines, rest[len(lines) - 1 :])
     output = rest[len(lines) - 1 :]
-    return "\n".join(lines).rstrip(), "\n".join(output)
+    statement = "\n".join(lines)
+    if not parse(statement) and parse("".join(lines)):  # IPython wraps a long line, even in a string
+        statement = "".join(lines)
+    return statement.rstrip(), "\n".join(output)
 
 
 def _unprompted_lines(lines: Sequence[str], rest: Sequence[str]) -> Sequence[str]:

@@ -17,6 +17,7 @@ _FAILS = re.compile(
 )
 _NEGATED = re.compile(r"(?i)\b(not|no longer|stop(s|ped)|never)\b|n't")
 # What turns a word for failing around: "does not ", "without any "
+_NOT_SEEN = re.compile(r"(?i)(unable to|\bnot|n't|cannot) (be )?(repro|happen|occur)")
 _DENIAL = re.compile(r"(?i)(\bnot?|n't|\bwithout|\bnever) (?!longer|work)(\w+ ){0,3}\w*$")
 _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pin(ned|ning)?\b)")
 _SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in)\b|>=")
@@ -45,6 +46,8 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
     if _BEFORE.search(words_before):
         return "since"
     if _COMPARED_WITH.search(words_before):
+        return "good"
+    if tokens[start:place][-1:] == [">"] and verdict_of(clause) == "bad":
         return "good"
     next_word = "".join(tokens[place + 1 : place + 2])
     is_onward = re.search(r"(?i)\bfrom\b", words_before) and next_word in ("on", "onward", "onwards", "forward")
@@ -89,7 +92,7 @@ def verdict_of(clause: str, context: str = "") -> Verdict:
     for text in (clause, context):
         failure = _FAILS.search(text)
         is_failure_denied = failure and _DENIAL.search(text[: failure.start()])
-        if _GOING_BACK.search(text) or is_failure_denied:
+        if _GOING_BACK.search(text) or is_failure_denied or _NOT_SEEN.search(text):
             return "good"
         if failure or _NEGATED.search(text):
             return "bad"
