@@ -6,10 +6,11 @@ from vbisect.judges.exit_status import ExitStatus
 from vbisect.model.matrix import Matrix
 from vbisect.model.repro import Repro, Script
 from vbisect.triage.cell_finder import CellFinder
+from vbisect.triage.contrast_search import Reproduced
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.reading.symptom import Draft, Error, Symptom, spaced
-from vbisect.triage.reproduction import Miss, Reproduced, Reproduction
+from vbisect.triage.reproduction import Candidate, Miss, Reproduction
 from vbisect.triage.suspect import Suspect
 
 RELEASES = {"lib": "1.0 2.0 3.0 4.0 5.0", "dep": "1.0 2.0 3.0"}
@@ -56,7 +57,7 @@ class DraftWorld(World):
         finder = CellFinder({"lib": suspect}, pointed_to, {}, lambda releases, python: python)
         runners = [DraftRunner(self.make_probe, draft, Matrix()) for draft in drafts]
         cells = [DraftCell(PYTHON, {"lib": release}, {}) for release in suspect.bad]
-        return Reproduction(symptom, finder).find(runners, cells)
+        return Reproduction(symptom, finder).find(Candidate(runner, cells) for runner in runners)
 
 
 def failing_in(labels, stderr=REPORTED):

@@ -1,10 +1,15 @@
 """The command line of `vbisect triage`."""
 
+import contextlib
 import dataclasses
 import functools
+import re
+import tomllib
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from vbisect.cli.asking import ask
 from vbisect.cli.output import deliver
@@ -18,6 +23,7 @@ from vbisect.formats.text import missing_file, read_text
 from vbisect.reports.markdown_syntax import fenced
 from vbisect.system.confinement.sandbox import require_sandbox
 from vbisect.triage.reading.bug_report import read_bug_report
+from vbisect.triage.reading.names import NAME
 
 
 def triage(arguments: Namespace) -> int:
@@ -44,6 +50,7 @@ def triage(arguments: Namespace) -> int:
     attachments = _attachments(arguments.with_file or ())
     report = read_bug_report(text.content + _as_blocks(attachments))
     data_files = tuple(file for file in attachments if file.suffix != ".py")
+    report.hinted += _projects_at_hand(arguments.repo or "")
     if arguments.date:
         report.day = from_flag("--date", arguments.date).moment("--date 2024-03-01")
     options = TriageOptions(report, into, only_drafts, is_confined, arguments.repo or "", data_files)
@@ -58,6 +65,14 @@ def triage(arguments: Namespace) -> int:
         )
         raise MachineError(f"nothing was run: {sandbox_error.message}", hint)
     return code
+
+
+def _projects_at_hand(repository: str) -> list[str]:
+    """Return the names of `--repo` and of the project in this folder. A report in its own tracker may not name it."""
+    names = [Path(repository).name.removesuffix(".git")]
+    with contextlib.suppress(OSError, InputError, tomllib.TOMLDecodeError, KeyError, TypeError):
+        names.append(str(tomllib.loads(read_text(Path("pyproject.toml")).content)["project"]["name"]))
+    return [canonicalize_name(name) for name in names if re.fullmatch(NAME, name)]
 
 
 def _attachments(names: Sequence[str]) -> tuple[Path, ...]:

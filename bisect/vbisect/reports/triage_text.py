@@ -15,12 +15,13 @@ from vbisect.reports.statements.advice import remedies
 from vbisect.reports.statements.boundaries import boundary_statement, gradual_regression
 from vbisect.reports.statements.caveats import why_unfinished
 from vbisect.reports.statements.culprits import culprit_statement
-from vbisect.reports.statements.phrases import describe_change
+from vbisect.reports.statements.phrases import describe_change, describe_versions
 from vbisect.reports.statements.reasons import reason_statements
 from vbisect.reports.statements.statement import Statement
 
 _OTHER = Outcome("fail", "other")  # stands for every failure but the reported one
 _MOST_OTHERS = 3
+_VERBS = {"breaks": "Broken", "recovers": "Fixed", "changes": "Changed"}
 _RUN_COMMAND = "vbisect run matrix.toml repro.py"
 
 
@@ -62,11 +63,12 @@ class TriageText(ReportText):
         culprit = self.findings.culprits[0]
         if not culprit.attributed or not culprit.after:
             return super().title
-        if culprit.change == "changes":
-            return f"Changed in {culprit.name} {culprit.after}"
+        verb = _VERBS[culprit.change or "breaks"]
+        if culprit.candidates:
+            return f"{verb} between {culprit.name} {culprit.before} and {culprit.after}"
         if culprit.change:
-            return f"Fixed in {culprit.name} {culprit.after}"
-        return f"Broken by {culprit.name} {culprit.after}"
+            return f"{verb} in {culprit.name} {culprit.after}"
+        return f"{verb} by {culprit.name} {culprit.after}"
 
     def word(self, outcome: Outcome) -> str:
         """Return what the table calls an outcome. Any failure but the reported one is `other`."""
@@ -162,6 +164,8 @@ class TriageText(ReportText):
         text = describe_change(culprit)
         if culprit.released:
             text += f", released {culprit.released}"
+        if culprit.candidates:
+            text += f"; or {describe_versions(culprit.candidates)}, which could not be judged"
         if culprit.change == "changes":
             return Statement("Changed", f"{text}; it prints something else, and the report does not say what is right")
         return Statement("Fixed", f"{text}; no earlier release that was tried passes")
@@ -196,6 +200,8 @@ class TriageText(ReportText):
             return Statement("Newest", f"{names} prints what {changed[0].after} does")
         if newest.outcome == "pass":
             return Statement("Newest", f"{names} passes")
+        if newest.signature.startswith("output "):
+            return Statement("Newest", f"{names} prints neither the one nor the other: {newest.signature}")
         verdict = "cannot be judged, since it fails in another way"
         if newest.outcome in HOLES:
             verdict = "could not be tried"

@@ -88,11 +88,7 @@ def words_to_survey(clues: ApiClues) -> list[str]:
     for error in clues.errors:
         if error.lack in ("argument", "room"):
             words += error.owner.split(".")
-        elif (
-            error.lack == "keyword"
-            or (error.lack == "import" and not error.owner)
-            or (error.lack == "attribute" and error.owner not in _BUILT_IN_TYPES)
-        ):
+        elif _has_unknown_place(error):
             words.append(error.name)
     return words
 
@@ -160,8 +156,7 @@ def _checks_of_prose(symptom: Symptom, reported: Survey, other: Survey) -> Itera
     for signature in reported.signatures:
         before = once_required.get(signature.path, signature.required)
         if len(before) < len(signature.required) and symptom.quotes(_last_name(signature)):
-            new = [name for name in signature.required if name not in before and symptom.quotes(name)]
-            yield from (_argument_check(signature, name) for name in new)
+            yield from (_argument_check(signature, name) for name in signature.required[len(before) :])
 
 
 def _lost_members(reported: Survey, other: Survey) -> list[Member]:

@@ -1,7 +1,7 @@
 """From a cell in which a draft shows a report's bug, to one in which it does not."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,10 +48,11 @@ class ContrastSearch:
         finder = self.cell_finder
         is_command = runner.draft.fallback is not None
         is_vague_regression = symptom.is_regression and not symptom.exceptions and not finder.bracketed
-        may_be_unreported = match.is_sure or is_vague_regression
+        is_the_bug = match.is_sure or (match.is_likely and not finder.bracketed)
+        may_be_unreported = is_the_bug or is_vague_regression
         # What a command complains of may be just what the reporter wants of it.
         may_be_wanted = symptom.wants_error or (is_command and _is_complaint(runner.observe(cell)))
-        may_be_a_fix = may_be_fixed and match.is_sure and not may_be_wanted
+        may_be_a_fix = may_be_fixed and is_the_bug and not may_be_wanted
         if match.is_sure and finder.blames_python and (by_python := self._on_older_python(runner, cell)):
             return by_python
         contrasts: Iterable[Contrast] = finder.contrasts(runner, cell)
@@ -105,7 +106,8 @@ class ContrastSearch:
             if compare == "output" and not reported:
                 if not self.prints_a_quote(runner, cell):
                     continue  # then nothing tells the bug from any other difference
-                candidates = itertools.chain(contrasts, self.cell_finder.before_the_newest(runner, cell))
+                older = [contrast for contrast in contrasts if not contrast.is_good_newer]
+                candidates = itertools.chain(older, self._later_ones(runner, cell), contrasts[len(older) :])
             if reproduced := self._compare(compare, runner, cell, candidates):
                 return reproduced
         return None
@@ -119,12 +121,16 @@ class ContrastSearch:
 
     def later_change(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
         """Return the cell with the nearest later one that no longer prints what the report complains of, or None."""
-        newest = self.cell_finder.later(runner, cell)[-1:]
-        for contrast in self._not_called_bad([*self.cell_finder.before_the_newest(runner, cell), *newest]):
+        newest = self._not_called_bad(self.cell_finder.later(runner, cell)[-1:])
+        for contrast in [*self._later_ones(runner, cell), *newest]:
             runner.probe.listener.phase(f"Comparing its output with that of {contrast.good}")
             if comparing := runner_telling_apart(runner, "output", contrast.good, contrast.bad, self.symptom, "any"):
                 return Reproduced(comparing, contrast.bad, contrast.good, is_only_different=True)
         return None
+
+    def _later_ones(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:
+        """Yield releases before the newest, the nearest first. The newest may print the right thing in another form."""
+        yield from self._not_called_bad(self.cell_finder.before_the_newest(runner, cell))
 
     def _not_called_bad(self, contrasts: Iterable[Contrast]) -> list[Contrast]:
         """Return the contrasts whose good cell the report does not complain of."""

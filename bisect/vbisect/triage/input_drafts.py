@@ -34,6 +34,5 @@ def drafts_of_inputs(package: str, inputs: Sequence[str], survey: Survey, named:
             if function.path == "Template":
                 call += ".render()"
             script = f"from {function.module} import {function.path}\n\ntext = {string_literal(text)}\nprint({call})\n"
-            yield Draft(script, origin=f"it gives the report's input to `{function.path}`", is_guess=True).about(
-                package
-            )
+            origin = f"it gives the report's input to `{function.path}`"
+            yield Draft(script, origin=origin, is_guess=True).about(package)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from vbisect.judges.observation import Observation
 from vbisect.judges.repro_errors import remedy_for_repro_error
 from vbisect.judges.signatures import normalize, parts_of, without_exit_status, without_other_failures
+from vbisect.judges.tracebacks import last_raised
 from vbisect.model.outcome import Kind
 from vbisect.model.repro import Run
 from vbisect.redaction import HIDDEN, redact
@@ -28,6 +29,7 @@ class FailureMatch(NamedTuple):
 
     pattern: str  # for the matrix's key `match`
     is_sure: bool  # if not, it counts only where the report says that things changed
+    is_likely: bool = False  # or where it is seen in the very release that is reported
 
 
 def match_for_draft(symptom: Symptom, draft: Draft, observation: Observation) -> FailureMatch | None:
@@ -116,7 +118,15 @@ def _match_unquoted_failure(
         return None
     if symptom.named and not any(error.kind in symptom.named for error in errors):
         return None
-    return FailureMatch(_pattern_of(message), is_sure=False)
+    is_foretold = "failure" in symptom.headline or bool(symptom.named)
+    is_likely = is_foretold and bool(errors) and errors[0].kind not in _TERSE and _was_raised_in_a_package(run)
+    return FailureMatch(_pattern_of(message), is_sure=False, is_likely=is_likely)
+
+
+def _was_raised_in_a_package(run: Run) -> bool:
+    """Return whether the exception that ended a run came from a package's code, and not from the draft's."""
+    raised = last_raised(run.stderr)
+    return raised is not None and "<site-packages>" in raised.frames
 
 
 def is_quoted_error(symptom: Symptom, error: Error) -> bool:

@@ -1,6 +1,7 @@
 """Whether the difference between two outputs is the one that a report describes."""
 
 import ast
+import difflib
 import re
 from collections.abc import Sequence
 from typing import Literal
@@ -9,11 +10,13 @@ from vbisect.judges.noise import NOISE
 from vbisect.model import python_code
 from vbisect.redaction import redact
 from vbisect.triage.matching import LONGEST_PATTERN, escaped, is_quoted_error
-from vbisect.triage.reading.symptom import Symptom, error_in
+from vbisect.triage.reading.symptom import Symptom, error_in, spaced
 
 # Of two releases, those that the report speaks of. With "any", the good one need not print anything that is right.
 ReportedSides = Literal["both", "bad", "neither", "any"]
 
+_MOST_LINES = 500
+_CLASS = re.compile(r"<class '([\w.]+)'>")
 # "a.py:3:1: " at the start of a linter's finding.
 _PLACE_IN_FILE = re.compile(r"^\S+:\d+(:\d+)?:? ")
 
@@ -37,18 +40,20 @@ def pattern_of_change(
     is_reported_regression = symptom.is_regression and not is_good_newer
 
     if sides == "any":
-        is_reported = _are_the_complaint(symptom, quoted, bad)
+        is_reported = _are_the_complaint(symptom, quoted, bad) and not symptom.expected_values.strip()
     elif symptom.exceptions:
         # A draft prints this in place of failing, once the exception counts as a result.
         stopped_raising = sides == "both" and any(f"raises {kind}" in lost for kind in symptom.named)
         is_reported = bool(quoted) or stopped_raising
     elif sides == "both":
-        is_reported = bool(quoted or expected) or _fits_without_quotes(symptom, good, bad)
+        is_quoted = bool(quoted or expected) or _is_passage_quoted(symptom, script, good, bad)
+        is_reported = is_quoted or _fits_without_quotes(symptom, good, bad)
     elif sides == "bad":  # any old release may differ in some way
         is_reported = bool(quoted) and (bool(expected) or is_reported_regression)
     else:  # it must be plain which output is the wrong one
         is_lost_line_quoted = any(symptom.quotes(_steady_part(line)) for line in lost)
-        is_reported = bool(quoted) and (is_reported_regression or bool(expected)) and not is_lost_line_quoted
+        is_wanted = _has_expected_value(symptom, expected) and not _has_expected_value(symptom, quoted)
+        is_reported = bool(quoted) and (is_wanted or (is_reported_regression and not is_lost_line_quoted))
 
     if not is_reported:
         return None
@@ -64,11 +69,28 @@ def _is_input(script: str, line: str) -> bool:
     return line.strip() in map(str.strip, script.split("\n"))
 
 
+def _is_passage_quoted(symptom: Symptom, script: str, good: str, bad: str) -> bool:
+    """Return whether the report quotes the lines around a change. A formatter may only move or repeat its input's."""
+    before = good.split("\n")[:_MOST_LINES]
+    after = bad.split("\n")[:_MOST_LINES]
+    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(1):
+        passage = "\n".join(after[group[0][3] : group[-1][4]])
+        if symptom.quotes(passage) and spaced(passage) not in spaced(script):
+            return True
+    return False
+
+
 def _expected_among(symptom: Symptom, lines: Sequence[str], quoted: Sequence[str]) -> list[str]:
     """Return the lines of a good output that the report has. If it has the bad ones exactly, these must be so too."""
     is_exact = bool(quoted) and all(_is_verbatim(symptom, line) for line in quoted)
     allowed = [line for line in lines if any(map(symptom.allows, _spellings(line)))]
     return [line for line in allowed if not is_exact or _is_verbatim(symptom, line)]
+
+
+def _has_expected_value(symptom: Symptom, lines: Sequence[str]) -> bool:
+    """Return whether the report says of one of these lines of output that it should get it."""
+    spellings = [spelling for line in lines for spelling in _spellings(line) if re.search(r"\w", spelling)]
+    return any(spaced(spelling) in symptom.expected_values for spelling in spellings)
 
 
 def _is_verbatim(symptom: Symptom, line: str) -> bool:
@@ -83,8 +105,8 @@ def _are_the_complaint(symptom: Symptom, changed: Sequence[str], output: str) ->
 
 
 def _spellings(line: str) -> list[str]:
-    """Return a line of output as a report may have it: as it is and, if it is a string in quotes, as that prints."""
-    spellings = [_steady_part(line)]
+    """Return a line of output as a report may have it: as it is, as a string in quotes prints, or as a class's name."""
+    spellings = [_steady_part(line), *_CLASS.findall(line)]
     match python_code.parse(line.strip()):
         case ast.Module(body=[ast.Expr(value=ast.Constant(value=str(text)))]):
             spellings.append(_steady_part(text))

@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from vbisect.index.catalog import Catalog
 from vbisect.model.interpreter import Interpreter
@@ -26,6 +26,8 @@ from vbisect.triage.widening import NEWER, outward
 
 _MOST_BUILDS = 4
 _MOST_AXES = 2
+# When 3.6 was the newest. Environments for older Pythons take several times as long to make.
+_OLDEST_QUICK_PYTHON = datetime(2017, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
     suspects = suspects_in(catalog, report, notes)
     names = [suspect.name for suspect in suspects]
     checks = [check for check in checks_of_errors(report.api.errors) if check.subject in names]
-    drafts = drafts_of(report.material, report.symptom, names, report.plugins, checks)
+    likely = [suspect.name for suspect in suspects if not suspect.is_runner_up]
+    drafts = drafts_of(report.material, report.symptom, likely, report.plugins, checks)
     has_code = report.material.snippets or report.material.sessions
     if "install" in report.symptom.headline or not has_code:
         build_drafts = list(_build_drafts(report, suspects, catalog))
@@ -56,24 +59,25 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
             suspects = _build_tools(build_drafts, suspects, catalog)
 
     day = report.day or _earliest_day(suspects)
-    installs = tuple(name + extras for name, extras in report.extras.items() if extras and catalog.releases(name))
     subjects = {draft.subject for draft in drafts}
+    installs = tuple(name + extras for name, extras in report.extras.items() if extras and catalog.releases(name))
     cells = {}
     for rank, suspect in enumerate(suspects):
-        if rank >= _MOST_AXES and suspect.name not in subjects:
-            continue
-        python = _choose_python(report.python, matrix, suspect, day, pythons)
-        others = [other for other in suspects if other is not suspect and other.reported and other.is_discussed]
-        held = {other.name: other.reported[0].label for other in others}
-        releases = _releases_to_try(suspect, python, matrix.build, report.day)
-        cells[suspect.name] = [
-            DraftCell(python, {suspect.name: each}, held, installs, matrix.needs) for each in releases
-        ]
+        if rank < _MOST_AXES or suspect.name in subjects:
+            python = _choose_python(report.python, matrix, suspect, day, pythons)
+            beside = DraftCell(python, {}, _held_beside(suspect, suspects), installs, matrix.needs)
+            cells[suspect.name] = list(map(beside.at, _releases_to_try(suspect, python, matrix.build, report.day)))
     if suspects and report.python and not matrix.python:
         chosen = cells[suspects[0].name][0].python.short_version
         if not f"{report.python}.".startswith(f"{chosen}."):
             notes.append(f"Python {chosen} stands for the report's {report.python}, which cannot run this here")
     return TriagePlan(suspects, drafts, cells, day)
+
+
+def _held_beside(varied: Suspect, suspects: Sequence[Suspect]) -> dict[str, str]:
+    """Return the reported version of each other package that the report discusses."""
+    others = [other for other in suspects if other is not varied and other.reported and other.is_discussed]
+    return {other.name: other.reported[0].label for other in others}
 
 
 def _earliest_day(suspects: Sequence[Suspect]) -> datetime | None:
@@ -120,7 +124,10 @@ def _choose_python(
     if day and not releases:
         releases = _around(suspect.releases, day)[:1]
     releases = releases or [suspect.newest]
-    return pythons.only(matrix, [], releases[0].uploaded, releases)
+    uploaded = releases[0].uploaded
+    if uploaded:
+        uploaded = max(uploaded, _OLDEST_QUICK_PYTHON)
+    return pythons.only(matrix, [], uploaded, releases)
 
 
 def _build_drafts(report: BugReport, suspects: Sequence[Suspect], catalog: Catalog) -> Iterator[Draft]:

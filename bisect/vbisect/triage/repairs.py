@@ -13,7 +13,6 @@ from vbisect.model.requirement import parsed
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.reading.symptom import Symptom, error_in
-from vbisect.triage.reading.syntax import is_only_an_argument
 from vbisect.triage.survey import survey_of
 
 _MEASURED_SECONDS = 0.8
@@ -36,10 +35,9 @@ def _forgive(kind, error, stack):
     traceback.print_exception(kind, error, stack)
 sys.excepthook = _forgive
 """
-_MOST_REPAIRS = 4
+_MOST_REPAIRS = 3
 _ASKS_FOR_EXTRA = re.compile(r"""pip install ['"]?([a-z][\w.-]{0,60})\[([a-z]\w{0,30})\]""", re.ASCII)
 _MISSING_NAME = re.compile(r"name '(\w+)' is not defined|module '([\w.]+)' has no attribute '(\w+)'")
-_STAND_IN = "text"
 
 
 def repaired(runner: DraftRunner, cell: DraftCell, symptom: Symptom) -> DraftRunner:
@@ -49,8 +47,6 @@ def repaired(runner: DraftRunner, cell: DraftCell, symptom: Symptom) -> DraftRun
         better = _with_missing_import(runner, cell, symptom, observation.message)
         if better is None:
             better = _with_missing_package(runner, symptom, observation)
-        if better is None:
-            better = _with_stand_in(runner, symptom, observation.message)
         if better is None:
             break
         runner = better
@@ -116,20 +112,6 @@ def _modules_defining(names: Sequence[str], runner: DraftRunner, cell: DraftCell
         if modules.keys() >= set(names):
             break
     return modules
-
-
-def _with_stand_in(runner: DraftRunner, symptom: Symptom, message: str) -> DraftRunner | None:
-    """Return the runner with a text for an argument that the report does not give, or None.
-
-    Many errors come whatever the argument is. Only the quoted error can show that this is one of them.
-    """
-    error = _MISSING_NAME.search(message)
-    if not (error and error[1] and symptom.exceptions) or symptom.allows(error[0]):
-        return None
-    if not is_only_an_argument(error[1], runner.draft.script):
-        return None
-    runner = runner.with_first_lines([f'{error[1]} = "{_STAND_IN}"'], f"`{error[1]}`, which it lacks, is any text")
-    return dataclasses.replace(runner, draft=dataclasses.replace(runner.draft, is_guess=True))
 
 
 def lengthened(runner: DraftRunner, cell: DraftCell) -> DraftRunner:

@@ -16,6 +16,7 @@ class Suspect:
     bad: list[Release] = field(default_factory=list)  # the likeliest first
     good: list[Release] = field(default_factory=list)  # the newest first
     installed: list[Release] = field(default_factory=list)  # those that the reporter has, by the title or a listing
+    is_runner_up: bool = False  # the second guess at the package of a report that names none
     is_blamed: bool = False  # the report says that a release of it broke things
 
     @property

@@ -21,7 +21,7 @@ _MOST_LOOKUPS = 12
 _MOST_DOUBTFUL = 4
 _MOST_HINTED = 2
 _MANY_RELEASES = 10
-_VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3, "until": -2}  # by verdict
+_VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3, "until": -2, "after": -2}  # by verdict
 
 
 def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[Suspect]:
@@ -88,18 +88,23 @@ def _with_hinted_names(
         if mention.discussed and (has_version or (mention.is_used and len(releases) >= _MANY_RELEASES)):
             return report, {}
     nameless = _nameless_claims(report, releases_by_name)
-    names = [name for name in report.hinted if name not in releases_by_name]
+    names = report.hinted
+    if len({claim.version for claim in nameless}) > 1:  # then any word may be told from the others by its releases
+        names = [*names, *report.words]
+    names = [name for name in dict.fromkeys(names) if name not in releases_by_name]
     merits = {}
     for name, releases in zip(names, parallel(catalog.releases, names)):
         earlier = [release for release in releases if not (report.day and release.day and release.day > report.day)]
-        if len(earlier) >= _MANY_RELEASES:
-            fitting = [claim for claim in nameless if _releases_named(claim.version, earlier)]
+        fitting = {claim.version for claim in nameless if _releases_named(claim.version, earlier)}
+        if len(earlier) >= _MANY_RELEASES and (name in report.hinted or len(fitting) > 1):
             merits[name] = (len(fitting), -names.index(name))
     likeliest = sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_HINTED]
     if likeliest:
         notes.append(f"guessed that it is about {' or '.join(likeliest)}")
     # A guess must not outweigh a package that the code uses.
-    mentions = {name: Mention(discussed=True, weight=1 - rank) for rank, name in enumerate(likeliest)}
+    mentions = {
+        name: Mention(discussed=True, weight=1 - rank, is_runner_up=rank > 0) for rank, name in enumerate(likeliest)
+    }
     found = {name: catalog.releases(name) for name in likeliest}
     return dataclasses.replace(report, packages=report.packages | mentions), found
 
@@ -163,11 +168,13 @@ def _suspect_from(
     notes: list[str],
 ) -> Suspect:
     """Return a package as a suspect: with the releases that the claims call bad and good, and its weight."""
-    suspect = Suspect(name, releases, mention.weight, _is_singled_out(mention))
+    suspect = Suspect(name, releases, mention.weight, _is_singled_out(mention), is_runner_up=mention.is_runner_up)
     matched = []
     for claim in claims:
         if release := _release_meant(claim, suspect, day, notes):
             matched.append((claim, release))
+            if claim.version.isdigit() and claim.verdict == "bad":  # the bug may be gone from the last of the series
+                matched += [(claim, first) for first in _series(claim.version, releases)[:1]]
     # What stands for a build from a checkout may well have the fix.
     published = [(claim, release) for claim, release in matched if not _release_for_checkout(claim.version, releases)]
     is_of_checkout = bool(matched) and not published
@@ -178,7 +185,7 @@ def _suspect_from(
     if is_of_checkout and suspect.bad:  # the next release may have the fix already
         suspect.bad += _before(suspect.bad[0], releases)
     suspect.installed = _newest_first(release for claim, release in matched if claim.is_installed or claim.is_listed)
-    suspect.is_blamed = any(claim.verdict in ("bad", "since", "until") for claim, _ in matched)
+    suspect.is_blamed = any(claim.verdict in ("bad", "since", "until", "after") for claim, _ in matched)
     if matched:
         suspect.weight += 1
     if any(not claim.is_listed for claim, _ in matched):
@@ -214,6 +221,9 @@ def _bad_and_good(
     first_good = [release for claim, release in matched if claim.verdict == "until"]
     if first_good and not bad:
         bad = _before(first_good[0], releases)
+    last_good = [release for claim, release in matched if claim.verdict == "after"]
+    if last_good and not bad:
+        bad = [later for later in _final(releases) if later.version > last_good[0].version][:1]
     return bad, good
 
 
@@ -238,8 +248,7 @@ def _release_meant(claim: Claim, suspect: Suspect, day: datetime | None, notes: 
     version = claim.version
     releases = suspect.releases
     if version.isdigit() and claim.verdict != "since":
-        series = [release for release in _final(releases) if release.label.startswith(f"{version}.")]
-        if series:
+        if series := _series(version, releases):
             return _latest_on(day, series)
     meant: Release | None
     if named := _releases_named(version, releases):
@@ -252,6 +261,11 @@ def _release_meant(claim: Claim, suspect: Suspect, day: datetime | None, notes: 
     elif meant.label not in (version, f"{version}.0", f"{version}.0.0"):
         notes.append(f"guessed that `{suspect.name} {version}` means {meant.label}")
     return meant
+
+
+def _series(major: str, releases: Sequence[Release]) -> list[Release]:
+    """Return the final releases with that major version."""
+    return [release for release in _final(releases) if release.label.startswith(f"{major}.")]
 
 
 def _latest_on(day: datetime | None, releases: Sequence[Release]) -> Release:

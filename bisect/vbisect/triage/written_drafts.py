@@ -14,8 +14,8 @@ from vbisect.triage.reading.symptom import Draft
 from vbisect.triage.survey import survey_of, surveying
 
 _MOST_CHECKS = 4
-_MOST_CELLS = 3
-_MOST_OTHER_RELEASES = 6
+_MOST_CELLS = 2
+_MOST_NEAR_RELEASES = 3
 
 
 def can_write_drafts(report: BugReport) -> bool:
@@ -32,7 +32,8 @@ def written_drafts(
     """
     if words_to_survey(report.api):
         for package, reported in cells.items():
-            for cell in reported[:_MOST_CELLS]:
+            not_good = [cell for cell in reported if not finder.is_called_good(cell)]
+            for cell in not_good[:_MOST_CELLS]:
                 yield from _api_checks(report, package, runner, cell, finder)
     if report.inputs:
         package, reported = next(iter(cells.items()))
@@ -51,10 +52,11 @@ def _api_checks(
         return []
     reported = survey_of(package, words, runner, cell)
     only_this = dataclasses.replace(finder, suspects={package: finder.suspects[package]})
-    for contrast in only_this.contrasts(surveyor, cell)[:_MOST_OTHER_RELEASES]:
-        # What the prose says is gone was there before. A later release may just have added the like.
-        if report.api.tells_of_removal and contrast.is_good_newer and not contrast.is_reported:
-            continue
+    contrasts = only_this.contrasts(surveyor, cell)
+    if report.api.tells_of_removal:  # what is gone was there not long before; a later release may have added the like
+        contrasts = [contrast for contrast in contrasts if contrast.is_reported or not contrast.is_good_newer]
+        contrasts = contrasts[:_MOST_NEAR_RELEASES]
+    for contrast in contrasts:
         other = survey_of(package, words, runner, contrast.good)
         checks = checks_between(report.api, report.symptom, reported, other)
         if found := for_package(itertools.islice(checks, _MOST_CHECKS), package):

@@ -15,7 +15,7 @@ from vbisect.triage.reading.api_clues import ApiClues, api_clues_in
 from vbisect.triage.reading.complaints import symptom_of
 from vbisect.triage.reading.dates import day_in
 from vbisect.triage.reading.document import Document, read_document
-from vbisect.triage.reading.hints import hinted_packages
+from vbisect.triage.reading.hints import hinted_packages, possible_packages
 from vbisect.triage.reading.material import Material, material_of
 from vbisect.triage.reading.python_version import blames_python, is_python_2, python_in
 from vbisect.triage.reading.sentences import Claim
@@ -44,6 +44,7 @@ class Mention:
     discussed: bool = False  # named in the prose, in code or in a traceback
     is_used: bool = False  # by its code, its commands or its tracebacks
     is_in_title: bool = False
+    is_runner_up: bool = False  # the second guess at the package of a report that names none
     weight: int = 0  # as a suspect, versions apart
 
     @property
@@ -71,6 +72,7 @@ class BugReport:
     builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
     linked: list[str] = field(default_factory=list)  # the projects that its links lead to
     hinted: list[str] = field(default_factory=list)  # words that may be its package, the likeliest first
+    words: list[str] = field(default_factory=list)  # the others that could be, by their form
     undefined: list[str] = field(default_factory=list)  # names in code with no imports; one may be its package
     pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
@@ -119,6 +121,7 @@ def read_bug_report(text: str) -> BugReport:
         report.packages[name].discussed = True
     report.linked = _linked_packages(text)
     report.hinted = hinted_packages(document)
+    report.words = possible_packages(document)
     if not imported:
         undefined = [name for snippet in material.snippets for name in syntax.undefined_names(snippet.code)]
         report.undefined = names.packages_of(name for name in undefined if len(name) > 2)

@@ -43,6 +43,10 @@ _REGRESSION = re.compile(
 )
 # "It no longer raises", "this should throw"
 _WANTS_ERROR = re.compile(r"(?i)(no longer|(does|did|is)(n't| not)|used to|should|would|stopped) (be )?(rais|throw)")
+# "I expect 3", "should return 'a'", up to the end of the clause
+_EXPECTATION = re.compile(
+    r"(?i)\b(?:expect(?:ed|ing)?|should|instead of)\b((?:(?![.,;] |\b(?:but|however|got|instead|actual)).){0,200})"
+)
 _CHAINED = re.compile(r"\W*(During handling of|The above exception was)")
 # What stands before an exception's name in code: "except ", "pytest.raises("
 _SOURCE = re.compile(r"^\W*(raise|except|class|import|from)\b[\w\s(,.]*$|(raises|assertRaises|filter\w+)\(")
@@ -72,8 +76,22 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
         is_of_imports=bool(re.search(r"(?i)\bimport|start-?up", document.title)),
         text=spaced("\n".join(described)),
         verbatim="\n".join(lines),
+        expected_values=spaced("\n".join(_expected_values(document))),
         wishes=spaced("\n".join(wished)),
     )
+
+
+def _expected_values(document: Document) -> Iterator[str]:
+    """Yield the blocks and the parts of sentences in which a report gives the result that it wants."""
+    for piece in document.pieces:
+        if piece.is_block:
+            if piece.is_wish or (piece.caption.endswith(":") and _EXPECTATION.search(piece.caption)):
+                yield piece.text
+            continue
+        clauses = _EXPECTATION.findall(piece.text)
+        if piece.is_wish:
+            clauses = [piece.text]
+        yield from (clause for clause in clauses if re.search(r"""\d|`|(?<!\w)['"]|True|False|None""", clause))
 
 
 def _complaints_in(prose: str, whole_text: str) -> frozenset[Complaint]:
@@ -98,7 +116,7 @@ def _complains_of(kind: Complaint, text: str) -> bool:
 
 def _exceptions_named_in(prose: str) -> frozenset[str]:
     """Return the classes of the exceptions that the prose speaks of, one for each line at most."""
-    errors = map(error_in, lines_of(prose))
+    errors = map(error_in, lines_of(re.sub(r"\bimport \w+", "", prose)))
     return frozenset(error.kind for error in errors if error)
 
 

@@ -12,6 +12,8 @@ from vbisect.triage.reading.vocabulary import may_be_package
 
 _MOST_HINTS = 8
 _URL = re.compile(r"\w{1,9}://\S+")
+_MOST_WORDS = 24
+_WORD = re.compile(r"(?<![\w.-])[A-Za-z][A-Za-z0-9-]{1,40}(?![\w-]|\.\w|\()")
 # "lib.load", "lib.errors.ParseError"
 _HEAD = re.compile(r"(?<![\w./\\-])([A-Za-z]\w{1,40})\.[A-Za-z_]\w")
 # "lib/core.py", in a traceback from a checkout
@@ -37,9 +39,20 @@ def hinted_packages(document: Document) -> list[str]:
     text = _URL.sub(" ", "\n".join(document.lines))
     heads = [ALIASES.get(head, head) for head in _HEAD.findall(FILE.sub(" ", text))]
     beside_cues = ["".join(words) for words in _BESIDE_A_CUE.findall(prose)]
-    in_title = re.findall(names.NAME, _URL.sub(" ", document.title))
+    in_title = _WORD.findall(_URL.sub(" ", document.title))
     hints = Counter[str]()
     for words in (names.packages_of(heads), names.packages_of(_FOLDER.findall(text)), beside_cues, in_title):
         hints.update(list(dict.fromkeys(map(package_name, words))))
-    likely = [name for name, _ in hints.most_common() if may_be_package(name) and name not in _WORDS_OF_TITLES]
-    return [name for name in likely if not names.is_standard(name)][:_MOST_HINTS]
+    return [name for name, _ in hints.most_common() if _may_be_meant(name)][:_MOST_HINTS]
+
+
+def possible_packages(document: Document) -> list[str]:
+    """Return the first words of the prose that are no plain grammar, and so could name a package."""
+    words = map(package_name, _WORD.findall(_URL.sub(" ", document.prose)))
+    return list(filter(_may_be_meant, dict.fromkeys(words)))[:_MOST_WORDS]
+
+
+def _may_be_meant(name: str) -> bool:
+    """Return whether a word may stand for the package of that name."""
+    is_exception = name.endswith(("error", "exception", "warning"))
+    return may_be_package(name) and not (is_exception or name in _WORDS_OF_TITLES or names.is_standard(name))

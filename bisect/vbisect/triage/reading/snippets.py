@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from vbisect.model import python_code
-from vbisect.model.modules import package_of
+from vbisect.model.modules import PACKAGES, package_of
 from vbisect.triage.reading import syntax
 from vbisect.triage.reading.document import Piece
 from vbisect.triage.reading.names import is_standard
@@ -179,7 +179,8 @@ def _is_module(name: str, code: str, packages: Collection[str]) -> bool:
     """Return whether a name in the code means a module, of the standard library or of one of the packages."""
     if name == "datetime" and re.search(r"\bdatetime(\(|\.now)", code):
         return False  # the class of that name
-    return package_of(name) in packages or name in ALIASES or is_standard(name)
+    is_class = name[0].isupper() and name not in PACKAGES
+    return (package_of(name) in packages and not is_class) or name in ALIASES or is_standard(name)
 
 
 def _standard_module_with(name: str, attributes: Collection[str]) -> str:

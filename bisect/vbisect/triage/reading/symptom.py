@@ -43,7 +43,8 @@ class Symptom:
     wants_error: bool = False  # it says that something ought to raise
     text: str = ""  # as `spaced` gives it, less what it wishes for
     verbatim: str = ""  # all of it, with its own white space
-    wishes: str = ""  # likewise, what stands under headings such as "Expected behaviour"
+    expected_values: str = ""  # as `spaced` gives them: the numbers, quotes and blocks that it says it should get
+    wishes: str = ""  # likewise, all that stands under headings such as "Expected behaviour"
 
     @property
     def exceptions(self) -> list[Error]:

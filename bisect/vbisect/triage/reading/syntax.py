@@ -56,19 +56,6 @@ def undefined_names(code: str) -> list[str]:
     return [name for name in dict.fromkeys(used) if name not in defined]
 
 
-def is_only_an_argument(name: str, code: str) -> bool:
-    """Return whether the code does nothing with a name but pass it to calls."""
-    tree = parse(code)
-    if tree is None:
-        return False
-    arguments: list[ast.expr] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call):
-            arguments += [*node.args, *(keyword.value for keyword in node.keywords)]
-    uses = {node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name}
-    return uses <= set(arguments)
-
-
 def strings_in(tree: ast.Module) -> list[str]:
     """Return the string literals, in the order of their lines."""
     constants = [node for node in ast.walk(tree) if isinstance(node, ast.Constant)]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 # "since": bad, and the release before it is good. "until": good, and the release before it is bad.
-Verdict = Literal["", "good", "bad", "since", "until"]
+# "after": good, and the release after it is bad.
+Verdict = Literal["", "good", "bad", "since", "until", "after"]
 
 _WORKS = re.compile(
     r"(?i)\b(fine|works?|worked|working|ok|okay|pass(es|ed)?|good|fixed|fixes|well|helps|correct(ly)?|succe\w+"
@@ -22,7 +23,7 @@ _DENIAL = re.compile(r"(?i)(\bnot?|n't|\bwithout|\bnever) (?!longer|work)(\w+ ){
 _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pin(ned|ning)?\b)")
 _SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in)\b|>=")
 _BEFORE = re.compile(r"(?i)\b(before|prior to|below|older than|earlier than)\b|<(?!=)")
-_COMPARED_WITH = re.compile(r"(?i)\b(than|compared (to|with))\b")
+_COMPARED_WITH = re.compile(r"(?i)\b(than|compared (to|with)|regression from)\b")
 _NEAR = 5  # tokens
 
 
@@ -48,7 +49,7 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
     if _COMPARED_WITH.search(words_before):
         return "good"
     if tokens[start:place][-1:] == [">"] and verdict_of(clause) == "bad":
-        return "good"
+        return "after"
     next_word = "".join(tokens[place + 1 : place + 2])
     is_onward = re.search(r"(?i)\bfrom\b", words_before) and next_word in ("on", "onward", "onwards", "forward")
     is_start = _SINCE.search(words_before) or is_onward
