@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import re
-import tomllib
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from vbisect.cli.reading import read_flags, read_report
 from vbisect.commands.triage import TriageOptions
 from vbisect.commands.triage import triage as triage_command
 from vbisect.errors import InputError, MachineError
+from vbisect.formats import toml
 from vbisect.formats.draft_mark import MATRIX, REPRO
 from vbisect.formats.setting import from_flag
 from vbisect.formats.text import missing_file, read_text
@@ -50,7 +50,7 @@ def triage(arguments: Namespace) -> int:
     attachments = _attachments(arguments.with_file or ())
     report = read_bug_report(text.content + _as_blocks(attachments))
     data_files = tuple(file for file in attachments if file.suffix != ".py")
-    report.hinted += _projects_at_hand(arguments.repo or "")
+    report.hints.likely += _projects_at_hand(arguments.repo or "")
     if arguments.date:
         report.day = from_flag("--date", arguments.date).moment("--date 2024-03-01")
     options = TriageOptions(report, into, only_drafts, is_confined, arguments.repo or "", data_files)
@@ -70,8 +70,8 @@ def triage(arguments: Namespace) -> int:
 def _projects_at_hand(repository: str) -> list[str]:
     """Return the names of `--repo` and of the project in this folder. A report in its own tracker may not name it."""
     names = [Path(repository).name.removesuffix(".git")]
-    with contextlib.suppress(OSError, InputError, tomllib.TOMLDecodeError, KeyError, TypeError):
-        names.append(str(tomllib.loads(read_text(Path("pyproject.toml")).content)["project"]["name"]))
+    with contextlib.suppress(InputError, KeyError, TypeError):
+        names.append(str(toml.parse(read_text(Path("pyproject.toml")))["project"]["name"]))
     return [canonicalize_name(name) for name in names if re.fullmatch(NAME, name)]
 
 

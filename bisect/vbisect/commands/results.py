@@ -142,7 +142,7 @@ class TriageResult:
     culprits: tuple[Culprit, ...] = ()
     newest: Trial | None = None
     persists: bool = False  # in the newest
-    is_only_different: bool = False  # after the culprit it prints something else, which nobody has called right
+    is_only_different: bool = False  # after the culprit it does something else, which nobody has called right
     attempts: tuple[tuple[tuple[str, ...], Observation], ...] = ()  # with no answer: the suspects, and what they did
     question: str = ""  # for the reporter, if there is no answer
     inconclusive: str = ""

@@ -167,7 +167,7 @@ class TriageText(ReportText):
         if culprit.candidates:
             text += f"; or {describe_versions(culprit.candidates)}, which could not be judged"
         if culprit.change == "changes":
-            return Statement("Changed", f"{text}; it prints something else, and the report does not say what is right")
+            return Statement("Changed", f"{text}; it does something else, which the report does not call right")
         return Statement("Fixed", f"{text}; no earlier release that was tried passes")
 
     def _other_boundaries(self) -> list[Boundary]:
@@ -197,7 +197,7 @@ class TriageText(ReportText):
             return Statement("Newest", f"{names} still has the bug")
         changed = [culprit for culprit in self.findings.culprits if culprit.change == "changes"]
         if newest.outcome == "pass" and changed:
-            return Statement("Newest", f"{names} prints what {changed[0].after} does")
+            return Statement("Newest", f"{names} does as {changed[0].after} does")
         if newest.outcome == "pass":
             return Statement("Newest", f"{names} passes")
         if newest.signature.startswith("output "):

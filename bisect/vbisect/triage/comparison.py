@@ -6,12 +6,13 @@ from vbisect.bisection.reference import with_reference
 from vbisect.bisection.startup import timing_of
 from vbisect.judges.measures import Timing, warm_usages
 from vbisect.judges.output import output_of
-from vbisect.model.repro import Compare
+from vbisect.judges.tracebacks import tracebacks_in
+from vbisect.model.repro import Compare, Run
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.matching import escaped
-from vbisect.triage.output_change import ReportedSides, pattern_of_change
-from vbisect.triage.reading.symptom import Symptom
+from vbisect.triage.output_change import ReportedSides, pattern_of_change, quoted_lines
+from vbisect.triage.reading.symptom import Draft, Symptom
 
 _LARGEST_RATIO = 100
 
@@ -23,7 +24,7 @@ def runner_telling_apart(
     before, after = runner.probe.parallel_map(runner.observe, [good, bad])
     if not before.run or not after.run:
         return None
-    if compare == "output" and output_of(before.run) == output_of(after.run):
+    if compare == "output" and not _may_differ_as_reported(symptom, runner.draft, before.run, after.run, sides):
         return None
 
     runner = runner.with_keys(compare=compare, known_good=good.labels)
@@ -56,6 +57,18 @@ def runner_telling_apart(
     ratio = min(after.measurement.ratio or 1, _LARGEST_RATIO)
     halfway = round(math.sqrt(ratio), 1)
     return runner.with_keys(match=f"^{after.outcome.signature}$", tolerance=max(tolerance, halfway))
+
+
+def _may_differ_as_reported(symptom: Symptom, draft: Draft, good: Run, bad: Run, sides: ReportedSides) -> bool:
+    """Return whether two outputs are worth the runs that tell their noise from their difference."""
+    good_output = output_of(good)
+    bad_output = output_of(bad)
+    if sides == "both":
+        return good_output != bad_output
+    # Where its exit status is ignored, a command that cannot run on an old release would seem to work there.
+    if tracebacks_in(good_output) and not tracebacks_in(bad_output):
+        return False
+    return bool(quoted_lines(symptom, draft.script, bad_output, good_output))
 
 
 def _is_slower_at_work(good: Timing, bad: Timing, tolerance: float) -> bool:

@@ -15,9 +15,10 @@ from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.later_pythons import fix_on_a_later_python
 from vbisect.triage.matching import FailureMatch, match_for_draft
-from vbisect.triage.output_change import ReportedSides, has_quoted_line
+from vbisect.triage.output_change import ReportedSides, quoted_lines
 from vbisect.triage.reading.symptom import Symptom
-from vbisect.triage.repairs import lengthened, with_exception_as_result
+from vbisect.triage.repairs import forgiving_exception, lengthened, with_exception_as_result
+from vbisect.triage.reported_part import deliberate_error
 
 
 class Reproduced(NamedTuple):
@@ -26,7 +27,7 @@ class Reproduced(NamedTuple):
     runner: DraftRunner
     bad: DraftCell
     good: DraftCell
-    is_only_different: bool = False  # the good cell prints something else, which nobody has called right
+    is_only_different: bool = False  # the good cell does something else, which nobody has called right
 
     def with_imports(self) -> "Reproduced":
         """Return the same, with cells that install what the draft imports."""
@@ -117,7 +118,7 @@ class ContrastSearch:
         observation = runner.observe(cell)
         if not (observation.outcome.passed and observation.run):
             return False
-        return has_quoted_line(self.symptom, runner.draft.script, output_of(observation.run))
+        return bool(quoted_lines(self.symptom, runner.draft.script, output_of(observation.run)))
 
     def later_change(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
         """Return the cell with the nearest later one that no longer prints what the report complains of, or None."""
@@ -126,6 +127,23 @@ class ContrastSearch:
             runner.probe.listener.phase(f"Comparing its output with that of {contrast.good}")
             if comparing := runner_telling_apart(runner, "output", contrast.good, contrast.bad, self.symptom, "any"):
                 return Reproduced(comparing, contrast.bad, contrast.good, is_only_different=True)
+        return None
+
+    def later_error(self, runner: DraftRunner, cell: DraftCell, match: FailureMatch) -> Reproduced | None:
+        """Return the cell with the nearest later one that raises another error on purpose, or None.
+
+        Many a fix is a proper error in place of a stray one.
+        """
+        runner = runner.with_keys(match=match.pattern)
+        seen = runner.observe(cell)
+        newest = self._not_called_bad(self.cell_finder.later(runner, cell)[-1:])
+        for contrast in [*self._later_ones(runner, cell), *newest]:
+            kind = deliberate_error(seen, runner.observe(contrast.good))
+            if not kind:
+                continue
+            forgiving = forgiving_exception(runner, kind)
+            if forgiving.observe(contrast.good).outcome.passed and forgiving.observe(cell).is_wanted_failure:
+                return Reproduced(forgiving, cell, contrast.good, is_only_different=True)
         return None
 
     def _later_ones(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:

@@ -16,14 +16,21 @@ from vbisect.triage.reading.symptom import Symptom, error_in, spaced
 ReportedSides = Literal["both", "bad", "neither", "any"]
 
 _MOST_LINES = 500
+# Of lines that are compared in order to tell whether they are two results of the same code.
+_SHORTEST_ALIKE = 8
+_LONGEST_ALIKE = 300
+_MOST_ALIKE = 10
+_LEAST_LIKENESS = 0.75
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,16}")
 _CLASS = re.compile(r"<class '([\w.]+)'>")
 # "a.py:3:1: " at the start of a linter's finding.
 _PLACE_IN_FILE = re.compile(r"^\S+:\d+(:\d+)?:? ")
 
 
-def has_quoted_line(symptom: Symptom, script: str, output: str) -> bool:
-    """Return whether the report quotes some line of a script's output."""
-    return any(_is_quoted(symptom, line) and not _is_input(script, line) for line in output.split("\n"))
+def quoted_lines(symptom: Symptom, script: str, output: str, other_output: str = "") -> list[str]:
+    """Return the lines of a script's output that the report quotes, less those that the other output has too."""
+    lines = _lines_only_in(output, other_output)[:_MOST_LINES]
+    return [line for line in lines if _is_quoted(symptom, line) and not _is_input(script, line)]
 
 
 def pattern_of_change(
@@ -35,12 +42,12 @@ def pattern_of_change(
     """
     gained = _lines_only_in(bad, good)
     lost = _lines_only_in(good, bad)
-    quoted = [line for line in gained if _is_quoted(symptom, line) and not _is_input(script, line)]
+    quoted = quoted_lines(symptom, script, bad, good)
     expected = _expected_among(symptom, [line for line in lost if not _is_input(script, line)], quoted)
     is_reported_regression = symptom.is_regression and not is_good_newer
 
     if sides == "any":
-        is_reported = _are_the_complaint(symptom, quoted, bad) and not symptom.expected_values.strip()
+        is_reported = _are_the_complaint(symptom, quoted, bad) and not _gives_another_result(symptom, script, bad)
     elif symptom.exceptions:
         # A draft prints this in place of failing, once the exception counts as a result.
         stopped_raising = sides == "both" and any(f"raises {kind}" in lost for kind in symptom.named)
@@ -104,6 +111,21 @@ def _are_the_complaint(symptom: Symptom, changed: Sequence[str], output: str) ->
     return bool(changed) and (quoted[-1] in changed or 2 * len(changed) >= len(quoted))
 
 
+def _gives_another_result(symptom: Symptom, script: str, output: str) -> bool:
+    """Return whether the report has a result besides this output. Then this one may be right, or a third wrong."""
+    if symptom.expected_values.strip():
+        return True
+    known = spaced(f"{script}\n{output}")
+    others = [line.strip() for line in symptom.verbatim.split("\n")[:_MOST_LINES] if spaced(line) not in known]
+    others = [line for line in others if len(line) <= _LONGEST_ALIKE]
+    printed = [line.strip() for line in output.split("\n") if _SHORTEST_ALIKE <= len(line.strip()) <= _LONGEST_ALIKE]
+    for line in printed[-_MOST_ALIKE:]:
+        alike = difflib.get_close_matches(line, others, cutoff=_LEAST_LIKENESS)
+        if any(not any(spaced(spelling) in spaced(other) for spelling in _spellings(line)) for other in alike):
+            return True
+    return False
+
+
 def _spellings(line: str) -> list[str]:
     """Return a line of output as a report may have it: as it is, as a string in quotes prints, or as a class's name."""
     spellings = [_steady_part(line), *_CLASS.findall(line)]
@@ -140,7 +162,7 @@ def _fits_without_quotes(symptom: Symptom, good: str, bad: str) -> bool:
 
 def _steady_part(line: str) -> str:
     """Return the longest stretch of a line that has no noise, and no place in a file, which depends on the file."""
-    parts = _PLACE_IN_FILE.sub("", line).split(NOISE)
+    parts = _ADDRESS.sub(NOISE, _PLACE_IN_FILE.sub("", line)).split(NOISE)
     return max(parts, key=len)[:500]
 
 

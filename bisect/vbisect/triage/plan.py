@@ -26,6 +26,7 @@ from vbisect.triage.widening import NEWER, outward
 
 _MOST_BUILDS = 4
 _MOST_AXES = 2
+_MANY_PYTHONS_LATER = 2
 # When 3.6 was the newest. Environments for older Pythons take several times as long to make.
 _OLDEST_QUICK_PYTHON = datetime(2017, 1, 1, tzinfo=UTC)
 
@@ -67,6 +68,8 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
             python = _choose_python(report.python, matrix, suspect, day, pythons)
             beside = DraftCell(python, {}, _held_beside(suspect, suspects), installs, matrix.needs)
             cells[suspect.name] = list(map(beside.at, _releases_to_try(suspect, python, matrix.build, report.day)))
+            if report.day and not (report.python or matrix.python):
+                cells[suspect.name] += _on_python_of_the_day(cells[suspect.name][0], report.day, matrix, pythons)
     if suspects and report.python and not matrix.python:
         chosen = cells[suspects[0].name][0].python.short_version
         if not f"{report.python}.".startswith(f"{chosen}."):
@@ -78,6 +81,14 @@ def _held_beside(varied: Suspect, suspects: Sequence[Suspect]) -> dict[str, str]
     """Return the reported version of each other package that the report discusses."""
     others = [other for other in suspects if other is not varied and other.reported and other.is_discussed]
     return {other.name: other.reported[0].label for other in others}
+
+
+def _on_python_of_the_day(cell: DraftCell, day: datetime, matrix: Matrix, pythons: Pythons) -> list[DraftCell]:
+    """Return a list of the cell on the Python of the report's day, if that came long after the cell's own."""
+    python = pythons.only(matrix, [], day, list(cell.axes.values()))
+    if python.series[1] - cell.python.series[1] < _MANY_PYTHONS_LATER:
+        return []
+    return [dataclasses.replace(cell, python=python)]
 
 
 def _earliest_day(suspects: Sequence[Suspect]) -> datetime | None:

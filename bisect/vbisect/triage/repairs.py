@@ -149,7 +149,12 @@ def with_exception_as_result(runner: DraftRunner, good: Observation, symptom: Sy
         return None
     if "_forgive" in runner.draft.script:  # it has such a hook already
         return None
-    return runner.with_first_lines([_EXCEPTION_AS_RESULT.format(error.kind)], f"{error.kind} counts as a result")
+    return forgiving_exception(runner, error.kind)
+
+
+def forgiving_exception(runner: DraftRunner, kind: str) -> DraftRunner:
+    """Return a runner whose draft prints the name of an exception of that class, and exits 0."""
+    return runner.with_first_lines([_EXCEPTION_AS_RESULT.format(kind)], f"{kind} counts as a result")
 
 
 def expecting_exception(runner: DraftRunner, kind: str) -> DraftRunner:

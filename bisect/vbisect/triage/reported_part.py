@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 from vbisect.judges.observation import Judge, Observation
 from vbisect.judges.signatures import normalize, type_of
+from vbisect.judges.tracebacks import last_raised
 from vbisect.model.environment import Environment
 from vbisect.model.outcome import PASS
 from vbisect.model.repro import Run
 
 _LEAST_LIKENESS = 0.5
+_LEAST_LIKENESS_ACROSS_CLASSES = 0.7
+_TELLS_OF_REMOVAL = re.compile(r"(?i)Import|NotFound|Warning|remov|deprecat|no longer|renamed|has no attribute")
 _WORDS_AROUND = 5
 _MOST_WORDS = 1000
 
@@ -79,10 +82,39 @@ def _joined(words: Iterable[str]) -> str:
 
 
 def is_reworded(seen: Observation, later: Observation) -> bool:
-    """Return whether a later release fails at the same line of the draft, with the same error in other words."""
+    """Return whether a later release fails at the same line of the draft, with the same error in other words.
+
+    Its class may be another only if the message is nearly the same.
+    """
+    if not _fail_at_one_line(seen, later):
+        return False
+    if type_of(seen.outcome.signature) == type_of(later.outcome.signature):
+        return _likeness(seen, later) >= _LEAST_LIKENESS
+    return _likeness(seen, later) >= _LEAST_LIKENESS_ACROSS_CLASSES
+
+
+def deliberate_error(seen: Observation, later: Observation) -> str:
+    """Return the class of an unlike error that a later release raises itself, at the same line of the draft; or ""."""
+    if not (later.run and _fail_at_one_line(seen, later)) or _likeness(seen, later) >= _LEAST_LIKENESS:
+        return ""
+    raised = last_raised(later.run.stderr)
+    kind = type_of(later.outcome.signature)
+    if raised is None or kind == type_of(seen.outcome.signature) or _TELLS_OF_REMOVAL.search(later.message):
+        return ""
+    last_frame = raised.frames.rpartition('File "')[2]
+    if last_frame.startswith("<site-packages>") and re.search(r"(?m)^\s*raise ", last_frame):
+        return kind
+    return ""
+
+
+def _fail_at_one_line(seen: Observation, later: Observation) -> bool:
+    """Return whether two runs end in an exception at the same line of the draft."""
     if not (seen.run and later.run and seen.run.site) or seen.measurement or later.outcome.kind != "fail":
         return False
-    if seen.run.site != later.run.site or type_of(seen.outcome.signature) != type_of(later.outcome.signature):
-        return False
-    before, after = (re.findall(r"\w+", normalize(each.message).lower())[1:] for each in (seen, later))
-    return difflib.SequenceMatcher(None, before, after).ratio() >= _LEAST_LIKENESS
+    return seen.run.site == later.run.site
+
+
+def _likeness(one: Observation, other: Observation) -> float:
+    """Return the share of words that the messages of two errors have in common, without their classes."""
+    first, second = (re.findall(r"\w+", normalize(each.message).lower())[1:] for each in (one, other))
+    return difflib.SequenceMatcher(None, first, second).ratio()

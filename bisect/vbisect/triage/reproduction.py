@@ -89,7 +89,10 @@ class Reproduction:
     def _first_reproduction(self, candidates: Iterable[Candidate]) -> Reproduced | Miss | None:
         """Return the first draft that fails as described in one cell and passes in another, or the nearest miss."""
         passing: dict[Draft, Miss] = {}
+        has_hung = False
         for runner, cells in candidates:
+            if has_hung and not runner.draft.origin:
+                continue  # as a server or a window does, in each of its drafts
             for cell in self._cells_to_try(runner, cells):
                 runner = repaired(runner, cell, self.symptom)
                 runner = within_budget(runner, cell, self.symptom)
@@ -100,12 +103,25 @@ class Reproduction:
                 observation = runner.observe(cell)
                 if observation.outcome.passed:
                     passing.setdefault(runner.draft, self.misses[-1])
-                elif self._is_hopeless(runner.draft, observation):
+                elif observation.outcome.kind == "timeout" and "hang" not in self.symptom.complaints:
+                    has_hung = True
+                    break
+                elif fails_with_any_release(runner.draft, observation):
                     break
         for miss in self.misses:
             if miss.showed_bug:
-                return miss
+                return self._with_later_error(miss) or miss
         return self._last_resort(list(passing.values())) or next(iter(self.misses), None)
+
+    def _with_later_error(self, miss: Miss) -> Reproduced | None:
+        """Return a reproduction in which the quoted error gives way to another, for a draft that no release passes."""
+        draft = miss.runner.draft
+        match = match_for_draft(self.symptom, draft, miss.runner.observe(miss.cell))
+        if not (match and self.symptom.exceptions) or draft.origin or draft.archive or self.symptom.wants_error:
+            return None
+        if changed := self._search.later_error(miss.runner, miss.cell, match):
+            return changed.with_imports()
+        return None
 
     def _last_resort(self, passing: Sequence[Miss]) -> Reproduced | Miss | None:
         """Return what comes of drafts that pass where the report says that its bug is, or None if nothing does."""
@@ -136,11 +152,6 @@ class Reproduction:
             if loosened != cell:
                 yield loosened
             yield cell
-
-    def _is_hopeless(self, draft: Draft, observation: Observation) -> bool:
-        """Return whether a draft failed so that it is not worth trying in another cell."""
-        is_unreported_hang = observation.outcome.kind == "timeout" and "hang" not in self.symptom.complaints
-        return is_unreported_hang or fails_with_any_release(draft, observation)
 
     def _try(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
         """Return a reproduction that starts from one draft in one cell, or None. The try is recorded as a miss."""

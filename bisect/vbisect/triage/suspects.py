@@ -88,15 +88,18 @@ def _with_hinted_names(
         if mention.discussed and (has_version or (mention.is_used and len(releases) >= _MANY_RELEASES)):
             return report, {}
     nameless = _nameless_claims(report, releases_by_name)
-    names = report.hinted
+    names = report.hints.likely
     if len({claim.version for claim in nameless}) > 1:  # then any word may be told from the others by its releases
-        names = [*names, *report.words]
+        names = [*names, *report.hints.in_title, *report.hints.in_prose]
+    elif nameless:
+        names = [*names, *report.hints.in_title]
     names = [name for name in dict.fromkeys(names) if name not in releases_by_name]
     merits = {}
     for name, releases in zip(names, parallel(catalog.releases, names)):
         earlier = [release for release in releases if not (report.day and release.day and release.day > report.day)]
         fitting = {claim.version for claim in nameless if _releases_named(claim.version, earlier)}
-        if len(earlier) >= _MANY_RELEASES and (name in report.hinted or len(fitting) > 1):
+        is_meant = report.hints.bear_out(name, len(fitting))
+        if len(earlier) >= _MANY_RELEASES and is_meant:
             merits[name] = (len(fitting), -names.index(name))
     likeliest = sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_HINTED]
     if likeliest:
@@ -209,11 +212,14 @@ def _bad_and_good(
     undecided = [release for release in mentioned if votes[release.label] == 0]
     bad = called_bad + undecided
 
+    verdicts = {(release.label, claim.verdict) for claim, release in matched}
     good = []
     for release in mentioned:
         # Of several that it says nothing of, the older ones are there for contrast.
         is_contrast = votes[release.label] == 0 and release.version < bad[0].version
-        if votes[release.label] < 0 or is_contrast:
+        # One that it calls both good and bad is worth a run.
+        is_contested = (release.label, "good") in verdicts and bool(bad) and release.version < bad[0].version
+        if votes[release.label] < 0 or is_contrast or is_contested:
             good.append(release)
     first_bad = [release for claim, release in matched if claim.verdict == "since"]
     if first_bad:

@@ -15,7 +15,8 @@ from vbisect.triage.reading.api_clues import ApiClues, api_clues_in
 from vbisect.triage.reading.complaints import symptom_of
 from vbisect.triage.reading.dates import day_in
 from vbisect.triage.reading.document import Document, read_document
-from vbisect.triage.reading.hints import hinted_packages, possible_packages
+from vbisect.triage.reading.error_names import module_in, names_in_errors
+from vbisect.triage.reading.hints import Hints, hints_in
 from vbisect.triage.reading.material import Material, material_of
 from vbisect.triage.reading.python_version import blames_python, is_python_2, python_in
 from vbisect.triage.reading.sentences import Claim
@@ -71,8 +72,7 @@ class BugReport:
     extras: dict[str, str] = field(default_factory=dict)  # by what it installs, as in "[socks]"
     builds: dict[str, str] = field(default_factory=dict)  # what may fail to install, with its version if that is given
     linked: list[str] = field(default_factory=list)  # the projects that its links lead to
-    hinted: list[str] = field(default_factory=list)  # words that may be its package, the likeliest first
-    words: list[str] = field(default_factory=list)  # the others that could be, by their form
+    hints: Hints = field(default_factory=Hints)
     undefined: list[str] = field(default_factory=list)  # names in code with no imports; one may be its package
     pointed_to: list[str] = field(default_factory=list)  # by its error and traceback, the likeliest first
 
@@ -94,6 +94,7 @@ def read_bug_report(text: str) -> BugReport:
     material = material_of(document, {*imported, *in_tracebacks, *extras, *names.TOOLS, *claimed})
     symptom = symptom_of(document, has_values=material.has_values)
     in_errors = names.in_errors(error.message for error in symptom.errors)
+    in_errors += names.packages_of(map(module_in, names_in_errors(symptom)))
 
     used_by_code = imported
     sources = []
@@ -112,7 +113,7 @@ def read_bug_report(text: str) -> BugReport:
     report.day = day_in(text)
     report.inputs = material.inputs
     report.api = api_clues_in(document, symptom)
-    if not report.python and any(map(is_python_2, (snippet.code for snippet in material.snippets))):
+    if not report.python and any(is_python_2(snippet.code) for snippet in material.snippets):
         report.python = "2.7"
     report.pointed_to = list(dict.fromkeys(in_errors + in_tracebacks))
     _add_claims(report, claims)
@@ -120,8 +121,7 @@ def read_bug_report(text: str) -> BugReport:
     for name in sources:
         report.packages[name].discussed = True
     report.linked = _linked_packages(text)
-    report.hinted = hinted_packages(document)
-    report.words = possible_packages(document)
+    report.hints = hints_in(document, [snippet.code for snippet in material.snippets])
     if not imported:
         undefined = [name for snippet in material.snippets for name in syntax.undefined_names(snippet.code)]
         report.undefined = names.packages_of(name for name in undefined if len(name) > 2)

@@ -45,7 +45,8 @@ _REGRESSION = re.compile(
 _WANTS_ERROR = re.compile(r"(?i)(no longer|(does|did|is)(n't| not)|used to|should|would|stopped) (be )?(rais|throw)")
 # "I expect 3", "should return 'a'", up to the end of the clause
 _EXPECTATION = re.compile(
-    r"(?i)\b(?:expect(?:ed|ing)?|should|instead of)\b((?:(?![.,;] |\b(?:but|however|got|instead|actual)).){0,200})"
+    r"""(?i)\b(?:expect(?:ed|ing)?\b|should\b|instead of(?= [\d`'"]))"""
+    r"((?:(?![.,;] |\b(?:but|however|got|instead|actual)).){0,200})"
 )
 _CHAINED = re.compile(r"\W*(During handling of|The above exception was)")
 # What stands before an exception's name in code: "except ", "pytest.raises("

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from vbisect.model import python_code
-from vbisect.model.modules import module_of
+from vbisect.model.modules import module_of, package_of
 from vbisect.triage.reading import names, syntax
 from vbisect.triage.reading.command_drafts import drafts_of_session, drafts_of_tool_input, drafts_of_trivial_input
 from vbisect.triage.reading.document import lines_of
+from vbisect.triage.reading.error_names import module_in, names_in_errors
 from vbisect.triage.reading.loose_code import printing_expressions
 from vbisect.triage.reading.material import Material
 from vbisect.triage.reading.script_drafts import drafts_of_snippet, drafts_raising_warning
@@ -18,6 +19,7 @@ from vbisect.triage.reading.symptom import Draft, Symptom
 
 _MOST_DRAFTS = 8
 _MOST_TOOLS = 2
+_MOST_CHECKS = 3
 _NOT_THE_REPRO = re.compile(r"(?i)work-?around|\bfix|instead|solution|\bsource\b|\bcause")
 
 
@@ -43,6 +45,7 @@ def drafts_of(
         drafts = tool_inputs + drafts
 
     loading = list(_drafts_of_loading(material.lines, symptom))
+    checks = [*checks, *_drafts_of_names_in_errors(symptom, suspects)][:_MOST_CHECKS]
     if drafts:
         drafts = [*drafts[: _MOST_DRAFTS - len(loading) - len(checks)], *loading, *checks]
     else:
@@ -95,6 +98,19 @@ def _attribute_drafts(expressions: Sequence[str], suspect: str, symptom: Symptom
     if suspect and printing != code:
         draft = Draft(printing, (suspect,), origin="it prints what the text names")
         yield draft
+        yield from drafts_raising_warning(draft, symptom)
+
+
+def _drafts_of_names_in_errors(symptom: Symptom, suspects: Sequence[str]) -> Iterator[Draft]:
+    """Yield drafts that use a name of which an error or a warning speaks, as in "`np.float_` was removed"."""
+    for name in names_in_errors(symptom):
+        module = module_in(name)
+        script = f"import {module}\n\n{module}.{name.partition('.')[2]}\n"
+        if package_of(module) not in suspects or not python_code.parse(script):
+            continue
+        draft = Draft(script, origin=f"it only uses `{name}`", only_fails=True).about(package_of(module))
+        if symptom.exceptions:
+            yield dataclasses.replace(draft, is_guess=True)
         yield from drafts_raising_warning(draft, symptom)
 
 

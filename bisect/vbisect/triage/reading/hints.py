@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from vbisect.triage.reading import names
+from vbisect.model import python_code
+from vbisect.triage.reading import names, syntax
 from vbisect.triage.reading.document import Document
 from vbisect.triage.reading.files import FILE
 from vbisect.triage.reading.sentences import package_name
@@ -15,7 +18,7 @@ _URL = re.compile(r"\w{1,9}://\S+")
 _MOST_WORDS = 24
 _WORD = re.compile(r"(?<![\w.-])[A-Za-z][A-Za-z0-9-]{1,40}(?![\w-]|\.\w|\()")
 # "lib.load", "lib.errors.ParseError"
-_HEAD = re.compile(r"(?<![\w./\\-])([A-Za-z]\w{1,40})\.[A-Za-z_]\w")
+_HEAD = re.compile(r"(?<![\w./\\-])([a-z]\w{1,40})\.[A-Za-z_]\w")
 # "lib/core.py", in a traceback from a checkout
 _FOLDER = re.compile(r"""[/\\"]([a-z]\w{1,40})[/\\]\w{1,60}\.pyx?\b""")
 _CUE = r"(?:versions?|library|package|module|upgrad\w{1,3}|updat\w{1,3}|pinn?\w{0,3})"
@@ -33,23 +36,42 @@ _WORDS_OF_TITLES = frozenset(
 )
 
 
-def hinted_packages(document: Document) -> list[str]:
-    """Return the words that may be a report's package, those with the most hints first. Only the index can tell."""
+@dataclass
+class Hints:
+    """Words that may name a report's package. Only the index can tell, and it has a package for nearly every word."""
+
+    likely: list[str] = field(default_factory=list)  # those with the most hints first
+    in_title: list[str] = field(default_factory=list)
+    in_prose: list[str] = field(default_factory=list)
+
+    def bear_out(self, name: str, versions: int) -> bool:
+        """Return whether a package may be meant, given how many of the report's versions it has."""
+        return name in self.likely or versions > 1 or (versions == 1 and name in self.in_title)
+
+
+def hints_in(document: Document, scripts: Iterable[str]) -> Hints:
+    """Return the words that may be the package of a report. A name that one of its scripts sets is not."""
     prose = _URL.sub(" ", document.prose)
     text = _URL.sub(" ", "\n".join(document.lines))
-    heads = [ALIASES.get(head, head) for head in _HEAD.findall(FILE.sub(" ", text))]
+    variables = {"self", "cls"}
+    for tree in filter(None, map(python_code.parse, scripts)):
+        variables |= syntax.bound_names(tree)
+    heads = [ALIASES.get(head, head) for head in _HEAD.findall(FILE.sub(" ", text)) if head not in variables]
     beside_cues = ["".join(words) for words in _BESIDE_A_CUE.findall(prose)]
-    in_title = _WORD.findall(_URL.sub(" ", document.title))
+    in_prose = Counter(map(package_name, _WORD.findall(prose)))
+    in_title = [package_name(word) for word in _WORD.findall(_URL.sub(" ", document.title))]
+    repeated = [name for name in in_title if in_prose[name] > 1]
     hints = Counter[str]()
-    for words in (names.packages_of(heads), names.packages_of(_FOLDER.findall(text)), beside_cues, in_title):
+    for words in (names.packages_of(heads), names.packages_of(_FOLDER.findall(text)), beside_cues, repeated):
         hints.update(list(dict.fromkeys(map(package_name, words))))
-    return [name for name, _ in hints.most_common() if _may_be_meant(name)][:_MOST_HINTS]
+    hints.update(name for name in set(in_title) if name in hints)
+    likely = [name for name, _ in hints.most_common()]
+    return Hints(_possible(likely)[:_MOST_HINTS], _possible(in_title)[:_MOST_HINTS], _possible(in_prose)[:_MOST_WORDS])
 
 
-def possible_packages(document: Document) -> list[str]:
-    """Return the first words of the prose that are no plain grammar, and so could name a package."""
-    words = map(package_name, _WORD.findall(_URL.sub(" ", document.prose)))
-    return list(filter(_may_be_meant, dict.fromkeys(words)))[:_MOST_WORDS]
+def _possible(words: Iterable[str]) -> list[str]:
+    """Return those of the words that may stand for the package of that name, each once."""
+    return list(filter(_may_be_meant, dict.fromkeys(words)))
 
 
 def _may_be_meant(name: str) -> bool:

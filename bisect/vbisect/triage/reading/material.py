@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from vbisect.model import python_code
+from vbisect.model.modules import PACKAGES
 from vbisect.triage.reading import names, syntax
 from vbisect.triage.reading.document import Document, Piece, lines_of
 from vbisect.triage.reading.files import name_of
@@ -55,7 +56,8 @@ class Material:
         for snippet in self.snippets:
             for name in syntax.undefined_names(snippet.code):
                 is_called_into = re.search(rf"\b{name}(\.\w+){{1,4}}\(", snippet.code)
-                if is_called_into and (len(name) > 3 or name in ALIASES):
+                is_class = name[0].isupper() and name not in PACKAGES
+                if is_called_into and not is_class and (len(name) > 3 or name in ALIASES):
                     modules.append(ALIASES.get(name, name))
         return names.packages_of(modules)[:_MOST_INLINE]
 

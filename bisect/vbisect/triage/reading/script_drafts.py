@@ -30,6 +30,8 @@ def drafts_of_snippet(
     if tree and syntax.has_tests(tree):
         yield from _pytest_drafts(draft)
         return
+    if tree and (function := syntax.uncalled_function(tree)):
+        draft = draft.changed(f"{draft.script}\n{function}()\n", f"`{function}` is called")
     main_complaints = symptom.headline or symptom.complaints
     if symptom.exceptions or {"crash", "hang", "time", "memory"} & main_complaints:
         yield draft  # printing could get in the way

@@ -17,7 +17,7 @@ LOOP_SECONDS = 5
 _MOST_MENDED_LINES = 25
 # What people write after the fence of Python code, if anything.
 _PYTHON_LANGUAGES = re.compile(
-    r"(i?py(thon)?3?|pycon|pytb|python-\w+|text|txt|console|bash|sh|shell|plain\w*)?( .*|:.*)?"
+    r"(i?py(thon)?[23]?|pycon|pytb|python-\w+|text|txt|console|bash|sh|shell|plain\w*)?( .*|:.*)?"
 )
 # A traceback or one of its frames, a rule, pytest's banner, "Output:"
 _END_OF_CODE = re.compile(
@@ -30,6 +30,8 @@ _OPENS_A_BLOCK = re.compile(r"\s*(@|(def|class|for|with|if|while|try)\b.*:$)")
 _ASSIGNMENT = re.compile(r"\s*[\w.]+ = ")
 # Of a newer or an older Python: "type A = int", "def f[T]", "print 'a'"
 _OTHER_SYNTAX = re.compile(r"\s*(type \w+(\[.*\])? = |(async )?(def|class) \w+\[|print [\"'\w])")
+# "Import lib", as a phone writes it
+_CAPITAL_IMPORT = re.compile(r"(?m)^(Import(?= [a-z][\w.]*( as \w+)?$)|From(?= [\w.]+ import ))")
 _ENDLESS = re.compile(r"(?m)^( *)while (?:True|1):")
 # Names by which modules go so often that people leave out the import.
 ALIASES = {
@@ -76,6 +78,7 @@ def snippet_in(block: Piece, loops: int) -> Snippet | None:
     if not _PYTHON_LANGUAGES.fullmatch(block.language) or len(block.text) > python_code.LONGEST:
         return None
     code = _with_python_prompts(textwrap.dedent(block.text))
+    code = _CAPITAL_IMPORT.sub(lambda word: word[0].lower(), code)
     has_output = False
     is_session = _is_transcript(code)
     if is_session:

@@ -29,6 +29,15 @@ def has_tests(tree: ast.Module) -> bool:
     return any(name.startswith("test") and name not in used for name in functions)
 
 
+def uncalled_function(tree: ast.Module) -> str:
+    """Return the name of the function that ends the code, if it takes nothing and nothing uses it; or else ""."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    for last in tree.body[-1:]:
+        if isinstance(last, ast.FunctionDef) and not (last.decorator_list or last.args.args or last.name in used):
+            return last.name
+    return ""
+
+
 def bound_names(tree: ast.Module) -> set[str]:
     """Return the names that the code defines, in any scope."""
     names = set()
