@@ -55,6 +55,8 @@ def test_what_works_is_told_from_what_does_not():
         ("Since version 0.28.0 it is no longer merged", " 0.28.0 since"),
         ("lib 0.8 - ValueError: could not convert", "lib 0.8 bad"),
         ("It does not raise in lib 1.0, but it does not strip in 2.0", "lib 1.0 good,  2.0 bad"),
+        ("I am unable to reproduce it with lib 1.0", "lib 1.0 good"),
+        ("It is a regression from lib 1.0", "lib 1.0 good"),
         ("with <= v2.3.2, all is well", " 2.3.2 good"),
         ("It got slower from 3.2.0 to 4.0.1", " 3.2.0 good,  4.0.1 bad"),
         ("lib 2.1 is slower than 2.0.7, by 3.5x or 0.2 seconds", "lib 2.1 bad,  2.0.7 good"),

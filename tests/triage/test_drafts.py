@@ -167,3 +167,34 @@ def test_long_repetitive_text_is_no_trap(frame):
     texts = [frame.format(piece * (45_000 // len(piece))) for piece in [*PIECES[:22], *TRAPS]]
 
     assert_each_ends(draft_for_package_a, texts)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```[python]\nimport lib\nlib.go('a b')\n```",
+        "```\nImport lib\nlib.go('a b')\n```",
+        "```\n$ import lib\n$ lib.go('a b')\n3\n```",
+        "```\nIn [1]: import lib\n\nIn [2]: lib.go('a\n   ...:  b')\n```",
+    ],
+)
+def test_slips_in_pasting_are_mended(text):
+    assert statements(drafts(text)[0]) == ["import lib", "show_value(lib.go('a b'))"]
+
+
+def test_a_function_that_nothing_calls_is_called():
+    assert statements(drafts("```\nimport lib\ndef show():\n    print(lib.go())\n```")[0])[-1] == "show()"
+
+
+def test_a_name_that_an_error_calls_removed_is_used():
+    found = drafts("# Title\nAttributeError: `np.float_` was removed in the NumPy 2.0 release.", "numpy")
+
+    assert statements(found[0]) == ["import numpy", "numpy.float_"]
+
+
+def test_a_file_may_have_a_dot_for_its_first_letter():
+    assert "'.env'" in drafts("In .env:\n```\nA='b','c'\n```\n```python\nimport lib\nlib.load()\n```")[0].script
+
+
+def test_a_here_string_takes_no_further_lines():
+    assert "command = 'lib - <<< a'" in drafts("lib 1.0\n```\n$ lib - <<< a\nb\n```")[0].script

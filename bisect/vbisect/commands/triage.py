@@ -257,8 +257,9 @@ def _find_release(
         yield dataclasses.replace(result, inconclusive=reason)
         return
     result = dataclasses.replace(result, culprits=culprits, seen=failure)
-    if reproduced.is_only_different:
-        result = dataclasses.replace(result, is_only_different=True, question=ASK_IF_RIGHT)
+    if reproduced.instead:
+        shown = ((tuple(bad.axes), reproduced.instead),)
+        result = dataclasses.replace(result, is_only_different=True, attempts=shown, question=ASK_IF_RIGHT)
     yield result
 
     probe = probe.with_passes(searched.search.state.passes_needed)
@@ -266,7 +267,7 @@ def _find_release(
     newest = try_newest(probe, bad, failure, culprits, finder.python_for)
     result = dataclasses.replace(result, newest=newest.trial, persists=newest.persists)
     yield result
-    if reproduced.is_only_different:  # nothing says that the other output is worth a pin
+    if reproduced.instead:  # nothing says that the other output is worth a pin
         return
     probe.listener.phase("Testing the pin with today's releases")
     result = dataclasses.replace(result, pinned=tested_today(probe, searched))

@@ -221,7 +221,7 @@ class Triage(Record, frozen=True):
     other_drafts: int = 0  # how many other repros the report gave
     newest: Trial | None = None  # a trial of the newest releases
     persists: bool = False  # whether the bug shows there too
-    attempts: tuple[Attempt, ...] = ()  # what was run, if there is no answer
+    attempts: tuple[Attempt, ...] = ()  # what was run, if there is no answer or only the reporter can judge it
     reply: str = ""  # a comment for the reporter that asks for what is missing, if anything is
     origin: str = ""  # what the repro does, if the report does not have it and vbisect wrote it
 

@@ -97,7 +97,7 @@ class TriageText(ReportText):
             yield Statement("Reply", self.triage.reply, quoted)
 
     def outputs(self) -> list[tuple[str, str]]:
-        """Return a heading and the output of each run that led to no answer."""
+        """Return a heading and the output of each run that led to no answer, or that the reporter must judge."""
         outputs = []
         for attempt in self.triage.attempts:
             heading = f"With {combination(attempt.versions)} on Python {attempt.python}, in {attempt.seconds:.1f} s"

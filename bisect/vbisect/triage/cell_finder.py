@@ -12,7 +12,7 @@ from vbisect.execution.probe import Probe
 from vbisect.judges.observation import Observation
 from vbisect.model.environment import Hole
 from vbisect.model.interpreter import Interpreter
-from vbisect.model.release import Release
+from vbisect.model.release import BuildPolicy, Release
 from vbisect.model.requirement import pins_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
@@ -113,7 +113,8 @@ class CellFinder:
             good = [release for release in suspect.good if release in releases and release != current][:_MOST_GOOD]
             reported += [Contrast(bad.at(release), bad, is_reported=current in suspect.bad) for release in good]
 
-            earlier = [release for release in outward(releases, current, OLDER) if release not in good]
+            quick = _quick_to_install(releases, current, cell.python)
+            earlier = [release for release in outward(quick, current, OLDER) if release not in good]
             older = [Contrast(bad.at(release), bad, is_reported=False) for release in earlier]
             # To say that a release broke things is to say that the one before it works.
             if older and suspect.is_blamed and not suspect.good and current in suspect.bad:
@@ -143,7 +144,7 @@ class CellFinder:
     def before_the_newest(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:
         """Yield later releases, unless the newest behaves as the cell does. It may have dropped what the draft uses."""
         later = self.later(runner, cell)
-        if later and not behave_alike(runner.observe(cell), runner.observe(later[-1].good)):
+        if later and not _behave_alike(runner.observe(cell), runner.observe(later[-1].good)):
             yield from later[:-1]
 
     def alternatives(
@@ -231,7 +232,15 @@ class CellFinder:
                 yield dataclasses.replace(nearby, python=python)
 
 
-def behave_alike(one: Observation, other: Observation) -> bool:
+def _quick_to_install(releases: Sequence[Release], current: Release, python: Interpreter) -> Sequence[Release]:
+    """Return the releases that need no build on a Python, or all of them if the current one needs it."""
+    no_builds = BuildPolicy(allowed=False)
+    if not current.fit(python, no_builds).file:
+        return releases
+    return [release for release in releases if release.fit(python, no_builds).file]
+
+
+def _behave_alike(one: Observation, other: Observation) -> bool:
     """Return whether two observations have the same failure, or else the same output."""
     if one.outcome.passed and one.run and other.run:
         return other.outcome.passed and one.run.stdout == other.run.stdout

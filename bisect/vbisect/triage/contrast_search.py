@@ -27,7 +27,7 @@ class Reproduced(NamedTuple):
     runner: DraftRunner
     bad: DraftCell
     good: DraftCell
-    is_only_different: bool = False  # the good cell does something else, which nobody has called right
+    instead: Observation | None = None  # what the good cell does, if that is just other, and nobody has called it right
 
     def with_imports(self) -> "Reproduced":
         """Return the same, with cells that install what the draft imports."""
@@ -126,7 +126,7 @@ class ContrastSearch:
         for contrast in [*self._later_ones(runner, cell), *newest]:
             runner.probe.listener.phase(f"Comparing its output with that of {contrast.good}")
             if comparing := runner_telling_apart(runner, "output", contrast.good, contrast.bad, self.symptom, "any"):
-                return Reproduced(comparing, contrast.bad, contrast.good, is_only_different=True)
+                return Reproduced(comparing, contrast.bad, contrast.good, instead=runner.observe(contrast.good))
         return None
 
     def later_error(self, runner: DraftRunner, cell: DraftCell, match: FailureMatch) -> Reproduced | None:
@@ -143,7 +143,7 @@ class ContrastSearch:
                 continue
             forgiving = forgiving_exception(runner, kind)
             if forgiving.observe(contrast.good).outcome.passed and forgiving.observe(cell).is_wanted_failure:
-                return Reproduced(forgiving, cell, contrast.good, is_only_different=True)
+                return Reproduced(forgiving, cell, contrast.good, instead=runner.observe(contrast.good))
         return None
 
     def _later_ones(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:

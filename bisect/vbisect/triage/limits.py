@@ -10,8 +10,9 @@ from vbisect.triage.reading.symptom import Draft, Symptom
 _ENDLESS = re.compile(r"while (True|1)|count\(\)|range\((\d(_?\d){7}|10 ?\*\* ?([789]|\d\d)|int\(1e([789]|\d\d))")
 _FLAKY_RUNS = 8
 _ENDLESS_SECONDS = 5
-_HANG_SECONDS = 20
-_USUAL_SECONDS = 60
+_HANG_SECONDS = 10
+_SLOW_SECONDS = 20
+_USUAL_SECONDS = 30
 
 
 def with_limits(matrix: Matrix, draft: Draft, symptom: Symptom) -> Matrix:
@@ -23,7 +24,9 @@ def with_limits(matrix: Matrix, draft: Draft, symptom: Symptom) -> Matrix:
         return matrix
     if "memory" in symptom.complaints and _ENDLESS.search(draft.script):
         seconds = _ENDLESS_SECONDS
-    elif {"hang", "time"} & symptom.complaints:
+    elif "time" in symptom.complaints:
+        seconds = _SLOW_SECONDS
+    elif "hang" in symptom.complaints:
         seconds = _HANG_SECONDS
     else:
         seconds = _USUAL_SECONDS

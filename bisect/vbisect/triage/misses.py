@@ -27,7 +27,7 @@ class Refusal(NamedTuple):
 
 _ASK_FOR_A_SCRIPT = "Could you post a short script that shows the problem on its own, with all that it prints?"
 _ASK_FOR_THE_SETUP = "Could you add the output of `python -VV` and of `pip freeze`, from where it happens?"
-ASK_IF_RIGHT = "Is what the later release does what you expect?"
+ASK_IF_RIGHT = "Is that what you expect?"
 NO_PACKAGE = Refusal(
     "no package that the index has was found in the report; add a line such as `onnx 1.12.0`",
     "Which package and version is this about? The output of `pip freeze` would tell.",

@@ -16,6 +16,7 @@ from vbisect.triage.reading.symptom import Symptom, error_in, spaced
 ReportedSides = Literal["both", "bad", "neither", "any"]
 
 _MOST_LINES = 500
+_LINES_BEFORE = 2
 # Of lines that are compared in order to tell whether they are two results of the same code.
 _SHORTEST_ALIKE = 8
 _LONGEST_ALIKE = 300
@@ -77,12 +78,12 @@ def _is_input(script: str, line: str) -> bool:
 
 
 def _is_passage_quoted(symptom: Symptom, script: str, good: str, bad: str) -> bool:
-    """Return whether the report quotes the lines around a change. A formatter may only move or repeat its input's."""
+    """Return whether the report quotes a change with the lines before. A formatter may just repeat a line."""
     before = good.split("\n")[:_MOST_LINES]
     after = bad.split("\n")[:_MOST_LINES]
-    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(1):
-        passage = "\n".join(after[group[0][3] : group[-1][4]])
-        if symptom.quotes(passage) and spaced(passage) not in spaced(script):
+    for tag, _, _, start, end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        passage = "\n".join(after[max(0, start - _LINES_BEFORE) : end])
+        if tag != "equal" and symptom.quotes(passage) and spaced(passage) not in spaced(script):
             return True
     return False
 

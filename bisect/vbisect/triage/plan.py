@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from vbisect.index.catalog import Catalog
 from vbisect.model.interpreter import Interpreter
@@ -26,7 +26,7 @@ from vbisect.triage.widening import NEWER, outward
 
 _MOST_BUILDS = 4
 _MOST_AXES = 2
-_MANY_PYTHONS_LATER = 2
+_OLD = timedelta(days=2 * 365)
 # When 3.6 was the newest. Environments for older Pythons take several times as long to make.
 _OLDEST_QUICK_PYTHON = datetime(2017, 1, 1, tzinfo=UTC)
 
@@ -84,9 +84,12 @@ def _held_beside(varied: Suspect, suspects: Sequence[Suspect]) -> dict[str, str]
 
 
 def _on_python_of_the_day(cell: DraftCell, day: datetime, matrix: Matrix, pythons: Pythons) -> list[DraftCell]:
-    """Return a list of the cell on the Python of the report's day, if that came long after the cell's own."""
-    python = pythons.only(matrix, [], day, list(cell.axes.values()))
-    if python.series[1] - cell.python.series[1] < _MANY_PYTHONS_LATER:
+    """Return a list of the cell on the Python of the report's day, if its release was old by then."""
+    (release,) = cell.axes.values()
+    if not release.day or day - release.day < _OLD:
+        return []
+    python = pythons.only(matrix, [], day, [release])
+    if python == cell.python:
         return []
     return [dataclasses.replace(cell, python=python)]
 

@@ -11,7 +11,7 @@ from vbisect.triage.reading.document import Document
 from vbisect.triage.reading.files import FILE
 from vbisect.triage.reading.sentences import package_name
 from vbisect.triage.reading.snippets import ALIASES
-from vbisect.triage.reading.vocabulary import may_be_package
+from vbisect.triage.reading.vocabulary import EVERYDAY, is_worth_asking, may_be_package
 
 _MOST_HINTS = 8
 _URL = re.compile(r"\w{1,9}://\S+")
@@ -66,7 +66,8 @@ def hints_in(document: Document, scripts: Iterable[str]) -> Hints:
         hints.update(list(dict.fromkeys(map(package_name, words))))
     hints.update(name for name in set(in_title) if name in hints)
     likely = [name for name, _ in hints.most_common()]
-    return Hints(_possible(likely)[:_MOST_HINTS], _possible(in_title)[:_MOST_HINTS], _possible(in_prose)[:_MOST_WORDS])
+    others = _possible(filter(may_be_package, in_prose))
+    return Hints(_possible(likely)[:_MOST_HINTS], _possible(in_title)[:_MOST_HINTS], others[:_MOST_WORDS])
 
 
 def _possible(words: Iterable[str]) -> list[str]:
@@ -77,4 +78,5 @@ def _possible(words: Iterable[str]) -> list[str]:
 def _may_be_meant(name: str) -> bool:
     """Return whether a word may stand for the package of that name."""
     is_exception = name.endswith(("error", "exception", "warning"))
-    return may_be_package(name) and not (is_exception or name in _WORDS_OF_TITLES or names.is_standard(name))
+    is_plain = name in EVERYDAY or name in _WORDS_OF_TITLES or len(name) < 3
+    return is_worth_asking(name) and not (is_exception or is_plain or names.is_standard(name))

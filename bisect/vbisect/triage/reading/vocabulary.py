@@ -27,7 +27,7 @@ _GRAMMAR = frozenset(
     why will with within without work works would yet you your
     """.split()  # noqa: SIM905
 )
-_EVERYDAY = frozenset(
+EVERYDAY = frozenset(
     """
     branch break build built bump case change changelog changes check code commit date default dependency dev docs
     environment example final info library line local loss main major master minor model module note notes open output
@@ -38,7 +38,7 @@ _EVERYDAY = frozenset(
 
 def may_be_package(name: str) -> bool:
     """Return whether a word before a version is likely to name a package, rather than a platform or nothing at all."""
-    return is_worth_asking(name) and name not in _EVERYDAY and not re.fullmatch(r"[a-z]{2,}(ing|ed|ly)|\w\w", name)
+    return is_worth_asking(name) and name not in EVERYDAY and not re.fullmatch(r"[a-z]{2,}(ing|ed|ly)|\w\w", name)
 
 
 def is_worth_asking(name: str) -> bool:
