@@ -173,6 +173,8 @@ def test_long_repetitive_text_is_no_trap(frame):
     "text",
     [
         "```[python]\nimport lib\nlib.go('a b')\n```",
+        "```\nlib.go('a b')\n>>> <Box of 2>\n```",
+        "```\nimport lib\nlib.go('a b')\n1.0 output: 1\n2.0 output: 2\n```",
         "```\nImport lib\nlib.go('a b')\n```",
         "```\n$ import lib\n$ lib.go('a b')\n3\n```",
         "```\nIn [1]: import lib\n\nIn [2]: lib.go('a\n   ...:  b')\n```",

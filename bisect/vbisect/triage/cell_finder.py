@@ -17,7 +17,7 @@ from vbisect.model.requirement import pins_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.later_pythons import PythonFor
-from vbisect.triage.suspect import Suspect
+from vbisect.triage.suspect import BRANCH_TO_RELEASE, Suspect
 from vbisect.triage.widening import NEWER, OLDER, outward
 
 T = TypeVar("T")
@@ -26,7 +26,6 @@ _MOST_GOOD = 3
 _MOST_SUSPECTS = 3
 _MOST_POINTED_TO = 2
 _MOST_PYTHONS = 2
-_BRANCH_TO_RELEASE = timedelta(days=180)
 
 
 class Contrast(NamedTuple):
@@ -157,7 +156,7 @@ class CellFinder:
         """Return whether the reporter may have had a cell's releases, if only as a branch that led to them."""
         if not (self.day and self.is_day_stated):
             return True
-        return all(not release.day or release.day <= self.day + _BRANCH_TO_RELEASE for release in cell.axes.values())
+        return all(not release.day or release.day <= self.day + BRANCH_TO_RELEASE for release in cell.axes.values())
 
     def _other_cells(
         self, runner: DraftRunner, cell: DraftCell, shows_bug: Callable[[Observation], bool]
@@ -233,11 +232,13 @@ class CellFinder:
 
 
 def _quick_to_install(releases: Sequence[Release], current: Release, python: Interpreter) -> Sequence[Release]:
-    """Return the releases that need no build on a Python, or all of them if the current one needs it."""
+    """Return the releases with a wheel for a Python, if the package is compiled and older ones have one; else all."""
     no_builds = BuildPolicy(allowed=False)
-    if not current.fit(python, no_builds).file:
+    wheel = current.fit(python, no_builds).file
+    with_wheels = [release for release in releases if release.fit(python, no_builds).file]
+    if wheel is None or wheel.name.endswith("-any.whl") or with_wheels[:1] == [current]:
         return releases
-    return [release for release in releases if release.fit(python, no_builds).file]
+    return with_wheels
 
 
 def _behave_alike(one: Observation, other: Observation) -> bool:

@@ -7,12 +7,12 @@ from vbisect.bisection.startup import timing_of
 from vbisect.judges.measures import Timing, warm_usages
 from vbisect.judges.output import output_of
 from vbisect.judges.tracebacks import tracebacks_in
-from vbisect.model.repro import Compare, Run
+from vbisect.model.repro import Compare
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.matching import escaped
-from vbisect.triage.output_change import ReportedSides, pattern_of_change, quoted_lines
-from vbisect.triage.reading.symptom import Draft, Symptom
+from vbisect.triage.output_change import ReportedSides, pattern_of_change
+from vbisect.triage.reading.symptom import Symptom
 
 _LARGEST_RATIO = 100
 
@@ -24,8 +24,12 @@ def runner_telling_apart(
     before, after = runner.probe.parallel_map(runner.observe, [good, bad])
     if not before.run or not after.run:
         return None
-    if compare == "output" and not _may_differ_as_reported(symptom, runner.draft, before.run, after.run, sides):
-        return None
+    script = runner.draft.script
+    is_good_newer = good.is_newer_than(bad)
+    if compare == "output":
+        outputs = output_of(before.run), output_of(after.run)
+        if not _may_differ_as_reported(symptom, script, *outputs, sides, is_good_newer=is_good_newer):
+            return None
 
     runner = runner.with_keys(compare=compare, known_good=good.labels)
     probe = with_reference(runner.probe, runner.matrix, runner.with_imports(good).request)
@@ -41,8 +45,6 @@ def runner_telling_apart(
     if compare == "output":
         good_output = str(before.measurement.value)
         bad_output = str(after.measurement.value)
-        is_good_newer = good.is_newer_than(bad)
-        script = runner.draft.script
         pattern = pattern_of_change(symptom, script, good_output, bad_output, sides, is_good_newer=is_good_newer)
         if pattern is None:
             return None
@@ -59,16 +61,16 @@ def runner_telling_apart(
     return runner.with_keys(match=f"^{after.outcome.signature}$", tolerance=max(tolerance, halfway))
 
 
-def _may_differ_as_reported(symptom: Symptom, draft: Draft, good: Run, bad: Run, sides: ReportedSides) -> bool:
+def _may_differ_as_reported(
+    symptom: Symptom, script: str, good: str, bad: str, sides: ReportedSides, *, is_good_newer: bool
+) -> bool:
     """Return whether two outputs are worth the runs that tell their noise from their difference."""
-    good_output = output_of(good)
-    bad_output = output_of(bad)
     if sides == "both":
-        return good_output != bad_output
+        return good != bad
     # Where its exit status is ignored, a command that cannot run on an old release would seem to work there.
-    if tracebacks_in(good_output) and not tracebacks_in(bad_output):
+    if tracebacks_in(good) and not tracebacks_in(bad):
         return False
-    return bool(quoted_lines(symptom, draft.script, bad_output, good_output))
+    return pattern_of_change(symptom, script, good, bad, sides, is_good_newer=is_good_newer) is not None
 
 
 def _is_slower_at_work(good: Timing, bad: Timing, tolerance: float) -> bool:

@@ -105,7 +105,7 @@ class ContrastSearch:
                 continue
             candidates: Iterable[Contrast] = reported or contrasts
             if compare == "output" and not reported:
-                if not self.prints_a_quote(runner, cell):
+                if not (self.prints_a_quote(runner, cell) or self.symptom.expected_values.strip()):
                     continue  # then nothing tells the bug from any other difference
                 older = [contrast for contrast in contrasts if not contrast.is_good_newer]
                 candidates = itertools.chain(older, self._later_ones(runner, cell), contrasts[len(older) :])

@@ -11,12 +11,14 @@ from vbisect.model import python_code
 from vbisect.redaction import redact
 from vbisect.triage.matching import LONGEST_PATTERN, escaped, is_quoted_error
 from vbisect.triage.reading.symptom import Symptom, error_in, spaced
+from vbisect.triage.reading.syntax import strings_in
 
 # Of two releases, those that the report speaks of. With "any", the good one need not print anything that is right.
 ReportedSides = Literal["both", "bad", "neither", "any"]
 
 _MOST_LINES = 500
 _LINES_BEFORE = 2
+_SHORT = 5  # characters
 # Of lines that are compared in order to tell whether they are two results of the same code.
 _SHORTEST_ALIKE = 8
 _LONGEST_ALIKE = 300
@@ -31,7 +33,8 @@ _PLACE_IN_FILE = re.compile(r"^\S+:\d+(:\d+)?:? ")
 def quoted_lines(symptom: Symptom, script: str, output: str, other_output: str = "") -> list[str]:
     """Return the lines of a script's output that the report quotes, less those that the other output has too."""
     lines = _lines_only_in(output, other_output)[:_MOST_LINES]
-    return [line for line in lines if _is_quoted(symptom, line) and not _is_input(script, line)]
+    given = _input_lines(script)
+    return [line for line in lines if line.strip() not in given and _is_quoted(symptom, line)]
 
 
 def pattern_of_change(
@@ -44,8 +47,8 @@ def pattern_of_change(
     gained = _lines_only_in(bad, good)
     lost = _lines_only_in(good, bad)
     quoted = quoted_lines(symptom, script, bad, good)
-    expected = _expected_among(symptom, [line for line in lost if not _is_input(script, line)], quoted)
-    is_reported_regression = symptom.is_regression and not is_good_newer
+    given = _input_lines(script)
+    expected = _expected_among(symptom, [line for line in lost if line.strip() not in given], quoted)
 
     if sides == "any":
         is_reported = _are_the_complaint(symptom, quoted, bad) and not _gives_another_result(symptom, script, bad)
@@ -56,12 +59,14 @@ def pattern_of_change(
     elif sides == "both":
         is_quoted = bool(quoted or expected) or _is_passage_quoted(symptom, script, good, bad)
         is_reported = is_quoted or _fits_without_quotes(symptom, good, bad)
-    elif sides == "bad":  # any old release may differ in some way
-        is_reported = bool(quoted) and (bool(expected) or is_reported_regression)
-    else:  # it must be plain which output is the wrong one
-        is_lost_line_quoted = any(symptom.quotes(_steady_part(line)) for line in lost)
-        is_wanted = _has_expected_value(symptom, expected) and not _has_expected_value(symptom, quoted)
-        is_reported = bool(quoted) and (is_wanted or (is_reported_regression and not is_lost_line_quoted))
+    elif _has_expected_value(symptom, expected) and not _has_expected_value(symptom, gained):
+        # A short value may be in any sentence.
+        is_reported = bool(quoted) or _has_expected_value(symptom, [line for line in expected if len(line) > _SHORT])
+    elif sides == "bad" and expected:
+        is_reported = bool(quoted)
+    else:  # any old release may differ in some way, and be no more right
+        is_break = symptom.once_worked and not is_good_newer and not expected
+        is_reported = bool(quoted) and is_break and not _gives_another_result(symptom, script, bad)
 
     if not is_reported:
         return None
@@ -72,9 +77,13 @@ def pattern_of_change(
     return ""
 
 
-def _is_input(script: str, line: str) -> bool:
-    """Return whether a line of output is one of the script's own, as most of what a formatter writes is."""
-    return line.strip() in map(str.strip, script.split("\n"))
+def _input_lines(script: str) -> set[str]:
+    """Return the lines of the files and texts in a script. Most of what a formatter writes is just these."""
+    tree = python_code.parse(script)
+    if tree is None:
+        return set()
+    texts = [text for text in strings_in(tree) if "\n" in text]
+    return {line.strip() for line in "\n".join(texts).split("\n")}
 
 
 def _is_passage_quoted(symptom: Symptom, script: str, good: str, bad: str) -> bool:

@@ -1,8 +1,11 @@
 """A package that a bug report may be about."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from vbisect.model.release import Release, newest_of
+
+BRANCH_TO_RELEASE = timedelta(days=180)  # so long after a report, a release may still be what it was made on
 
 
 @dataclass

@@ -14,7 +14,7 @@ from vbisect.planning.axes import matching
 from vbisect.system.threads import parallel
 from vbisect.triage.reading.bug_report import BugReport, Mention
 from vbisect.triage.reading.sentences import Claim
-from vbisect.triage.suspect import Suspect
+from vbisect.triage.suspect import BRANCH_TO_RELEASE, Suspect
 
 MOST_COMPANIONS = 5  # a longer listing is somebody's whole environment
 _MOST_LOOKUPS = 12
@@ -253,18 +253,21 @@ def _release_meant(claim: Claim, suspect: Suspect, day: datetime | None, notes: 
     """Return the release that a claim's version stands for, or None. A guess or a miss goes in `notes`."""
     version = claim.version
     releases = suspect.releases
+    named = _releases_named(version, releases)
     if version.isdigit() and claim.verdict != "since":
-        if series := _series(version, releases):
-            return _latest_on(day, series)
+        named = _series(version, releases) or named
     meant: Release | None
-    if named := _releases_named(version, releases):
+    if named:
         meant = _latest_on(day, named)
     else:
         meant = _release_for_checkout(version, releases) or _release_for_typo(version, releases)
+    if meant and day and meant.day and meant.day > day + BRANCH_TO_RELEASE:
+        notes.append(f"ignored `{suspect.name} {version}`: it came out long after the report")
+        return None
     if meant is None:
         if (claim.name and not claim.is_listed) or not suspect.is_discussed:
             notes.append(f"ignored `{suspect.name} {version}`: the index has no such release")
-    elif meant.label not in (version, f"{version}.0", f"{version}.0.0"):
+    elif not version.isdigit() and meant.label not in (version, f"{version}.0", f"{version}.0.0"):
         notes.append(f"guessed that `{suspect.name} {version}` means {meant.label}")
     return meant
 

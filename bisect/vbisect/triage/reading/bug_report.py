@@ -33,6 +33,8 @@ _PROJECT_LINK = re.compile(
     rf"git(?:hub|lab)\.com/(?!user-attachments)[\w-]{{1,40}}/({names.NAME})|\.org/project/({names.NAME})"
     rf"|//({names.NAME})\.readthedocs\."
 )
+# ">lib a.py"
+_RUN_ON_A_FILE = re.compile(r"(?m)^[>$] ?(\w{1,20}) .{0,80}\.py$")
 # "Installing `lib` fails"
 _INSTALLING = re.compile(rf"(?i)\b(?:install(?:ing)?|build(?:ing)?|installation of) [`'\"]?({names.NAME})")
 
@@ -85,8 +87,7 @@ def read_bug_report(text: str) -> BugReport:
     in_tracebacks = names.in_tracebacks(lines)
     extras = names.installed(lines)
     plugins = names.plugins(document.prose)
-    prose_words = _words_in(document.prose)
-    tools = [name for name in names.TOOLS if name in prose_words]
+    tools = _tools_in(document)
 
     known = {*imported, *in_tracebacks, *extras, *plugins, *tools}
     claims = list(dict.fromkeys(itertools.islice(claims_in(document, known), _MOST_CLAIMS)))
@@ -128,6 +129,13 @@ def read_bug_report(text: str) -> BugReport:
     if "install" in symptom.complaints:
         report.builds = _builds(document, extras)
     return report
+
+
+def _tools_in(document: Document) -> list[str]:
+    """Return the well-known tools that a report's sentences name, or that a line of it runs on a file."""
+    sentences = [line for line in document.prose.split("\n") if not is_row(line)]
+    words = _words_in(" ".join([*sentences, *_RUN_ON_A_FILE.findall("\n".join(document.lines))]))
+    return [name for name in names.TOOLS if name in words]
 
 
 def _sources_of_undefined_names(material: Material, claimed: Iterable[str]) -> list[str]:

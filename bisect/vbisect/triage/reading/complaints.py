@@ -41,6 +41,10 @@ _REGRESSION = re.compile(
     r"(?i)regress|no longer|used to|any ?more|\bsince\b|upgrad|updat(ed|ing)|downgrad|previous|stopped|worked|earlier"
     r"|older|\bbroke|\bnow\b|\bchanged\b"
 )
+_ONCE_WORKED = re.compile(
+    r"(?i)regress|no longer|(?<! is )(?<! be )used to|any ?more|stopped|\bworked|\bbroke\b|downgrad"
+    r"|(after|since) (\w+ )?(up(grad|dat)|v?\d)|(previous|earlier|older) (version|release)"
+)
 # "It no longer raises", "this should throw"
 _WANTS_ERROR = re.compile(r"(?i)(no longer|(does|did|is)(n't| not)|used to|should|would|stopped) (be )?(rais|throw)")
 # "I expect 3", "should return 'a'", up to the end of the clause
@@ -72,6 +76,7 @@ def symptom_of(document: Document, *, has_values: bool) -> Symptom:
         complaints=_complaints_in(prose, "\n".join(lines)),
         headline=frozenset(kind for kind in _COMPLAINTS if _complains_of(kind, document.title)),
         is_regression=bool(_REGRESSION.search(prose)),
+        once_worked=bool(_ONCE_WORKED.search(prose)),
         has_values=has_values,
         wants_error=bool(_WANTS_ERROR.search(prose)),
         is_of_imports=bool(re.search(r"(?i)\bimport|start-?up", document.title)),

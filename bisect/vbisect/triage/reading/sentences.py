@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import PACKAGES
-from vbisect.triage.reading.verdicts import Verdict, is_number, verdict_at
+from vbisect.triage.reading.verdicts import Verdict, is_number, verdict_at, verdict_of
 from vbisect.triage.reading.vocabulary import PLATFORMS, is_worth_asking, may_be_package
 
 # "1.2", "v2.0.0rc1", "1.x"
@@ -25,6 +25,8 @@ _FILLERS = frozenset(
 _UNITS = re.compile(r"(?i)%|x|[mnµu]?s|secs?|seconds?|minutes?|[kmg]i?b|times")
 # Where a clause ends: at "but", at "and now", at a bracket, or at a comma that is not between versions.
 _CLAUSE_END = re.compile(r"\b(?:but|while|whereas|however|though|and (?=now|it|fail|br[eo]|not))\b|, (?!v?\d)|[()]")
+# The second clause of "it happens in 2.0 but not in 1.0"
+_ONLY_DENIES = re.compile(r" ?not (in|on|with) ")
 # Modules by whose names people call their packages.
 _ALIASES: dict[str, str] = {
     canonicalize_name(module): name
@@ -71,6 +73,8 @@ def _claims_in_sentence(sentence: str, known: Collection[str]) -> Iterator[Claim
             name = _owner_of_number(before, after, known)
             if name is not None and ("." in token or name in known):
                 verdict = verdict_at(tokens, place, clause[:300], context[:300])
+                if _ONLY_DENIES.match(clause) and verdict_of(" ".join(previous_tokens)) != "good":
+                    verdict = "good"
                 yield Claim(name, bare_version(token), verdict, word=_doubtful_name(name, before))
         previous_tokens = tokens
 

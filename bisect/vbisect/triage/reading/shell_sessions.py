@@ -13,7 +13,7 @@ from vbisect.triage.reading.names import NAME, is_standard
 # "$ ", "(venv) me@box:~$ ", "root@box:/# ", "PS C:\work> ", "> "
 _PROMPT = re.compile(
     r"(?:\(\S{1,40}\) ?)?(?:➜  \S{1,80} (?:git:\(\S{1,80}\) )?(?:✗ )?|(?:\[[^\]]{1,80}\]|[\w@:~/.-]{0,120} ?)[$❯➜%] +"
-    r"|\w+@\S{1,120}# |(?:PS )?[A-Z]:\\[^>]{0,120}> ?|> )(?=[\w./])"
+    r"|\w+@\S{1,120}# |(?:PS )?[A-Z]:\\[^>]{0,120}> ?|> ?)(?=[\w./])"
 )
 # "python3.11", "py.exe"
 _INTERPRETER = re.compile(r"(?<![\w./-])(?:python[23][\d.]*|py\.exe|python\.exe)(?= )")
@@ -23,7 +23,7 @@ _WRAPPER = re.compile(r"(?<!\S)(?:(?:uv|poetry|pipenv|pdm|pipx) run |uvx |time |
 _SETUP = re.compile(
     r"(pip[3x]?|uv|poetry|pdm|pipenv|conda|mamba|virtualenv|source|\.|cd|git|docker|sudo|apt(-get)?|brew|rm|ls|tree|which"
     r"|uname|curl|wget|deactivate|pyenv|pwd|exit|clear|vim?|nano)\b(?!-)|python\S* -m (pip|venv|virtualenv)\b"
-    r"|.*(--version| -V\b|__version__)|i?python[\d.]*$|echo \$\?"
+    r"|.*(--version|--bug-report| -V\b|__version__)|i?python[\d.]*$|echo \$\?"
 )
 # What follows a package's name where that is no command: "24.1", "= 1", ">= 0.4", "version", "is"
 _NO_ARGUMENTS = re.compile(r"v?\d|[=:(]|[<>~!]=|[<>] ?\d|version|is\b")

@@ -1,5 +1,6 @@
 """The Python code in a report's blocks, mended where that is safe."""
 
+import ast
 import importlib
 import re
 import textwrap
@@ -79,7 +80,7 @@ def snippet_in(block: Piece, loops: int) -> Snippet | None:
         return None
     code = _with_python_prompts(textwrap.dedent(block.text))
     code = _CAPITAL_IMPORT.sub(lambda word: word[0].lower(), code)
-    has_output = False
+    code, has_output = _without_prompted_output(code)
     is_session = _is_transcript(code)
     if is_session:
         code, has_output = read_transcript(code)
@@ -110,6 +111,16 @@ def _with_python_prompts(text: str) -> str:
     return text
 
 
+def _without_prompted_output(text: str) -> tuple[str, bool]:
+    """Return a script less the lines after it on which `>>>` marks its output, and whether there were any."""
+    script, *marked = PROMPT.split(text)
+    tree = python_code.parse(script)
+    is_whole_script = tree is not None and any(isinstance(node, ast.Expr) for node in tree.body)
+    if marked and is_whole_script and not python_code.parse(read_transcript(text[len(script) :]).code):
+        return script, True
+    return text, False
+
+
 def _is_transcript(text: str) -> bool:
     """Return whether a text was typed at a prompt. A prompt after a definition is of a docstring."""
     if not PROMPT.search(text):
@@ -134,7 +145,8 @@ def _is_code(code: str, prose_lines: int, *, is_loose: bool) -> bool:
     if not syntax.does_something(tree):
         return False
     code_lines = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
-    return is_loose or prose_lines == 0 or prose_lines < len(code_lines)
+    starts_with_import = isinstance(tree.body[0], ast.Import | ast.ImportFrom) and len(tree.body) > 1
+    return is_loose or starts_with_import or prose_lines == 0 or prose_lines < len(code_lines)
 
 
 def _with_prose_as_comments(code: str) -> tuple[str, int]:

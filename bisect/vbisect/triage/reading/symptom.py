@@ -14,6 +14,7 @@ _ERROR = re.compile(
     r"(?<![\w.])(?:\w{1,60}\.){0,8}(_?[A-Z]\w{0,60}(?:Error|Exception|Warning|Exit|Interrupt)|Exception|StopIteration)\b"
     r"(?:[`*]*: +(\S.*))?"
 )
+_UNICODE_PREFIX = re.compile(r"""\bu(?=['"])""")  # which Python 2 prints before a string
 
 
 class Error(NamedTuple):
@@ -38,6 +39,7 @@ class Symptom:
     complaints: frozenset[Complaint] = frozenset()
     headline: frozenset[Complaint] = frozenset()  # those of its title
     is_regression: bool = False  # it says that things were better once
+    once_worked: bool = False  # it says so in words that can mean nothing else
     has_values: bool = False  # it quotes what the code gives
     is_of_imports: bool = False  # its title speaks of importing or of start-up
     wants_error: bool = False  # it says that something ought to raise
@@ -116,6 +118,7 @@ def spaced(text: str) -> str:
 
     A number with dots is one word, so that an output of `4` is not found in the version 0.4.2.
     """
+    text = _UNICODE_PREFIX.sub("", text)
     return " " + " ".join(re.findall(r"\d+(?:\.\d+)+|\w+|[^\w\s'\"`]", text)) + " "
 
 

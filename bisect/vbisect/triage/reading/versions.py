@@ -151,6 +151,7 @@ def _claims_in_log(line: str, known: Collection[str]) -> Iterator[Claim]:
     """Yield each version in a line of output or code. These are full of numbers, so only a sure name has one."""
     speaks_of_versions = _SPEAKS_OF_VERSIONS.search(line)
     for claim in claims_in_prose(line, known):
-        if claim.name and (claim.name in known or speaks_of_versions):
+        is_version = "." in claim.version or f"=={claim.version}" in line
+        if claim.name and is_version and (claim.name in known or speaks_of_versions):
             is_listed = claim.name not in known or "installed" in line or "Requirement" in line
             yield claim._replace(verdict="", is_listed=is_listed)
