@@ -19,6 +19,7 @@ from vbisect.system.uv import Uv
 from vbisect.system.visits import is_visited, no_new_visits
 
 COUNT_KEY = "usage"  # the cache key of the last count
+PRUNE_LOCK = "prune"
 
 
 class Count(NamedTuple):
@@ -40,7 +41,7 @@ def size_of(cache: Cache) -> int:
 
 def prune(cache: Cache, max_bytes: int) -> None:
     """Remove leftovers, and then the least recently used entries that nobody is using, until the cache fits."""
-    with cache.lock("prune"):
+    with cache.lock(PRUNE_LOCK):
         _remove_leftovers(cache)
         size = size_of(cache)
         if size > max_bytes:

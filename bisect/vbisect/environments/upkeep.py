@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from vbisect.environments.pruning import COUNT_KEY, Count, disk_used, empty_trash, prune
+from vbisect.environments.pruning import COUNT_KEY, PRUNE_LOCK, Count, disk_used, empty_trash, prune
 from vbisect.errors import MachineError
 from vbisect.system.cache import Cache
 from vbisect.system.visits import is_visited, no_new_visits, visit
@@ -42,7 +42,7 @@ class Upkeep:
             return
         if self.max_bytes < _ALWAYS_COUNTED:
             schedule(lambda: self.prune(BRIEF_SECONDS))
-        elif self._may_be_too_large():
+        elif self._may_be_too_large() and not self._is_being_pruned():
             schedule(lambda: self.prune(0))
 
     def prune(self, patience: float | None) -> bool:
@@ -71,6 +71,11 @@ class Upkeep:
         if count := self._cache.recall(COUNT_KEY, Count):
             return count.size
         return None
+
+    def _is_being_pruned(self) -> bool:
+        """Return whether some process is trimming the cache. Others would only queue up to count it all again."""
+        with self._cache.lock(PRUNE_LOCK, wait=False) as is_free:
+            return not is_free
 
     def _may_be_too_large(self) -> bool:
         """Return whether the cache has to be counted to know that it is within its cap."""

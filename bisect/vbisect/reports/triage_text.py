@@ -32,6 +32,11 @@ def report_text_for(findings: Findings, *, verbose: bool = False) -> ReportText:
     return ReportText(findings, verbose=verbose)
 
 
+def _in_backticks(text: str) -> tuple[str, ...]:
+    """Return the parts of a text that are code."""
+    return tuple(re.findall("`([^`]+)`", text))
+
+
 class TriageText(ReportText):
     """Words the report of `vbisect triage`. In its `findings`, all failures but the reported one are one."""
 
@@ -74,6 +79,8 @@ class TriageText(ReportText):
         """Return what the table calls an outcome. Any failure but the reported one is `other`."""
         if outcome == _OTHER:
             return "other"
+        if outcome.passed and any(culprit.change == "changes" for culprit in self.findings.culprits):
+            return "changed"  # nobody has said that it is right
         return super().word(outcome)
 
     def answer(self, *, describing: bool = False) -> Iterator[Statement]:
@@ -93,8 +100,7 @@ class TriageText(ReportText):
         if findings.interrupted or findings.inconclusive or findings.cells:
             yield from why_unfinished(findings)
         if self.triage.reply:
-            quoted = tuple(re.findall("`([^`]+)`", self.triage.reply))
-            yield Statement("Reply", self.triage.reply, quoted)
+            yield Statement("Reply", self.triage.reply, _in_backticks(self.triage.reply))
 
     def outputs(self) -> list[tuple[str, str]]:
         """Return a heading and the output of each run that led to no answer, or that the reporter must judge."""
@@ -118,10 +124,13 @@ class TriageText(ReportText):
     def caveats(self) -> Iterator[Statement]:
         """Yield how the repro differs from the report's, and then the usual caveats."""
         triage = self.triage
+        text = ""
         if triage.origin:
-            yield Statement("Repro", "not the reporter's: " + "; ".join([triage.origin, *triage.mends]))
+            text = "not the reporter's: " + "; ".join([triage.origin, *triage.mends])
         elif triage.mends:
-            yield Statement("Repro", "as in the report, but " + "; ".join(triage.mends))
+            text = "as in the report, but " + "; ".join(triage.mends)
+        if text:
+            yield Statement("Repro", text, _in_backticks(text))
         yield from super().caveats()
 
     def files(self) -> Iterator[Statement]:

@@ -56,6 +56,8 @@ def _how_tested(culprit: Culprit, *, is_fix: bool) -> str:
     these = "these"
     if len(culprit.changes) == 1:
         these = "this"
+    if culprit.change == "changes":
+        return f"tested: {culprit.before} does the same with {these} taken from {culprit.after}"
     if is_fix:
         return f"tested: {culprit.before} passes with {these} taken from {culprit.after}"
     return f"tested: {culprit.after} passes with {these} put back as in {culprit.before}"
