@@ -45,6 +45,10 @@ class NoDownload(MachineError):
     """A Python that is not installed could not be fetched."""
 
 
+class Forbidden(MachineError):
+    """An index answered 403, as some do for any package that they lack."""
+
+
 class NotConfined(MachineError):
     """The system refused a step that confines a command, so the command did not start."""
 

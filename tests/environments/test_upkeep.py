@@ -20,6 +20,7 @@ def trims_after_a_call(cache):
 
 def test_no_trim_queues_up_behind_one_that_is_under_way(tmp_path):
     cache = Cache(tmp_path)
+    cache.prepare()
 
     with cache.lock(PRUNE_LOCK):
         assert trims_after_a_call(cache) == 0

@@ -103,3 +103,17 @@ def test_a_fix_is_found_though_the_newest_release_has_dropped_the_function(index
     result = triage(project, REPORT, "--no-why")
 
     assert blamed(result) == [("lib", "4.0", "5.0")] and result.report["culprits"][0]["change"] == "recovers"
+
+
+def test_a_package_in_the_title_that_needs_the_suspect_is_imported(index, project):
+    publish(index, [OLD, NEW])
+    index.publish("gizmo", "1.0", "from lib import LIMIT", day=5, requires=["lib"])
+
+    assert blamed(triage(project, "# lib 2.0 breaks gizmo\n\nPlease look.", "--no-why")) == [("lib", "1.0", "2.0")]
+
+
+def test_a_stray_exception_is_not_the_bug_of_a_report_on_something_else(index, project):
+    publish(index, [WORKS, BREAKS])
+    report = "# The order is unstable\n\nThere is no exception any more, but:\n```\nimport lib\nlib.load('')\n```"
+
+    assert "not in a way that the report describes" in refusal(triage(project, report))

@@ -75,6 +75,7 @@ def outcome(check, folder):
         ("TypeError: go() missing 1 required positional argument: 'b'", "def go(a): 1 / 0", "def go(a, b): pass"),
         ("TypeError: go() takes 1 positional argument but 2 were given", "def go(*a): pass", "def go(a): pass"),
         ("`lib.compat.go` was removed", {"__init__.py": "", "compat.py": "def go(): pass"}, ""),
+        ("`walk` is now in `lib.more`", "def walk(): pass", {"__init__.py": "", "more.py": "def walk(): pass"}),
         ("`Box` no longer has `_size`", "class Box: _size = 1", "class Box: pass"),
         ("They removed when from shift()", "def shift(a, when=0): pass", "def shift(a): pass"),
     ],

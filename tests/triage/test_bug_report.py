@@ -60,6 +60,7 @@ def test_what_works_is_told_from_what_does_not():
         ("It happens in lib 2.0 but not in lib 1.0", "lib 2.0 , lib 1.0 good"),
         ("It works in lib 1.0 but not in lib 2.0", "lib 1.0 good, lib 2.0 bad"),
         ("```\nimport lib\n<Lib [2014-10-27]>\n```", ""),
+        ("This was fixed in lib 2.0", "lib 2.0 until"),
         ("with <= v2.3.2, all is well", " 2.3.2 good"),
         ("It got slower from 3.2.0 to 4.0.1", " 3.2.0 good,  4.0.1 bad"),
         ("lib 2.1 is slower than 2.0.7, by 3.5x or 0.2 seconds", "lib 2.1 bad,  2.0.7 good"),

@@ -200,3 +200,9 @@ def test_a_file_may_have_a_dot_for_its_first_letter():
 
 def test_a_here_string_takes_no_further_lines():
     assert "command = 'lib - <<< a'" in drafts("lib 1.0\n```\n$ lib - <<< a\nb\n```")[0].script
+
+
+def test_the_import_at_which_a_traceback_ends_is_a_draft():
+    text = '```\nFile "a.py", line 8, in <module>\n    from lib.old import Cell\nImportError: No module named old\n```'
+
+    assert "from lib.old import Cell\n" in [draft.script for draft in drafts(text)]

@@ -74,3 +74,7 @@ def test_an_old_release_that_differs_is_good_only_if_it_once_worked_and_nothing_
 def test_the_expected_output_is_enough_where_the_wrong_one_is_not_quoted():
     assert is_reported("## Expected\n```\nE302 two blank lines\n```", "E302 two blank lines", "", "bad")
     assert not is_reported("It should work as in part 2", "2", "", "bad")
+
+
+def test_html_in_backticks_is_quoted_as_it_is_written():
+    assert is_reported("I get `<p>a &amp;amp; b</p>`", "<p>a &amp; b</p>", "<p>a &amp;amp; b</p>", "any")

@@ -14,7 +14,7 @@ from urllib3.exceptions import InsecureRequestWarning
 from urllib3.util import Retry
 
 from vbisect import __version__
-from vbisect.errors import MachineError
+from vbisect.errors import Forbidden, MachineError
 from vbisect.index.indexes import Indexes
 from vbisect.index.logins import login_for
 from vbisect.index.tls import Adapter
@@ -169,9 +169,10 @@ def _status_error(shown: str, reply: requests.Response) -> MachineError:
     if reply.status_code not in (401, 403):
         return MachineError(f"{shown} answered {reply.status_code} {reply.reason}", _RESUME)
     hint = "put the login in the index's URL, ~/.netrc or a keyring; `uv auth login` is not read"
+    message = f"{shown} refused us: {reply.status_code} {reply.reason}"
     if reply.status_code == 403:
-        hint += ". If it only lacks the package, give it `ignore-error-codes`"
-    return MachineError(f"{shown} refused us: {reply.status_code} {reply.reason}", hint)
+        return Forbidden(message, f"{hint}. If it only lacks the package, give it `ignore-error-codes`")
+    return MachineError(message, hint)
 
 
 @contextlib.contextmanager

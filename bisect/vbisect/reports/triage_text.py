@@ -202,6 +202,8 @@ class TriageText(ReportText):
             names += f" with {' and '.join(others)}"
         if newest.python not in self.findings.pythons:
             names += f" (on Python {newest.python})"
+        if self.triage.persists and self.triage.origin:  # the package may have made up for it in some other way
+            return Statement("Newest", f"{names} fails that script too")
         if self.triage.persists:
             return Statement("Newest", f"{names} still has the bug")
         changed = [culprit for culprit in self.findings.culprits if culprit.change == "changes"]

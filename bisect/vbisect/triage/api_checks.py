@@ -183,7 +183,9 @@ def _is_named_loss(member: Member, symptom: Symptom, reported: Survey) -> bool:
     parent = member.module.rpartition(".")[2]
     if symptom.quotes(f"{parent}.{member.name}") or symptom.quotes(f"{member.module} import {member.name}"):
         return True
-    return member.is_offered and not any(kept.name == member.name for kept in reported.members)
+    homes = [kept.module for kept in reported.members if kept.name == member.name]
+    is_moved_down = any(home.startswith(f"{member.module}.") and symptom.quotes(home) for home in homes)
+    return member.is_offered and (not homes or is_moved_down)
 
 
 def _may_be_called(signature: Signature, owner: str) -> bool:

@@ -48,9 +48,9 @@ class ContrastSearch:
         symptom = self.symptom
         finder = self.cell_finder
         is_command = runner.draft.fallback is not None
-        is_vague_regression = symptom.is_regression and not symptom.exceptions and not finder.bracketed
+        is_vague_regression = symptom.is_regression and symptom.foretells_failure and not symptom.exceptions
         is_the_bug = match.is_sure or (match.is_likely and not finder.bracketed)
-        may_be_unreported = is_the_bug or is_vague_regression
+        may_be_unreported = is_the_bug or (is_vague_regression and not finder.bracketed)
         # What a command complains of may be just what the reporter wants of it.
         may_be_wanted = symptom.wants_error or (is_command and _is_complaint(runner.observe(cell)))
         may_be_a_fix = may_be_fixed and is_the_bug and not may_be_wanted

@@ -1,10 +1,13 @@
 """The packages that a report only hints at, as far as the index bears them out."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
+from vbisect.errors import Forbidden
 from vbisect.index.catalog import Catalog
 from vbisect.model.release import Release
+from vbisect.model.requirement import parsed
 from vbisect.system.threads import parallel
 from vbisect.triage.named_releases import releases_named
 from vbisect.triage.reading.bug_report import BugReport, Mention
@@ -35,7 +38,7 @@ def with_doubtful_names(
     packages = dict(report.packages)
     bare = list(report.bare)
     found = {}
-    for name, releases in zip(names, parallel(catalog.releases, names)):
+    for name, releases in zip(names, releases_of_guesses(catalog, names)):
         fitting = [claim for claim in unowned if releases_named(claim.version, releases)]
         own = [claim for claim in fitting if claim.word == name]
         if own or (name in report.linked and releases and (fitting or not sure)):
@@ -68,11 +71,11 @@ def with_hinted_names(
         names = [*names, *report.hints.in_title]
     names = [name for name in dict.fromkeys(names) if name not in releases_by_name]
     merits = {}
-    for name, releases in zip(names, parallel(catalog.releases, names)):
-        earlier = [release for release in releases if not (report.day and release.day and release.day > report.day)]
+    for name, releases in zip(names, releases_of_guesses(catalog, names)):
+        earlier = _out_by(report.day, releases)
         fitting = {claim.version for claim in nameless if releases_named(claim.version, earlier)}
         is_meant = report.hints.bear_out(name, len(fitting))
-        if len(earlier) >= _MANY_RELEASES and is_meant:
+        if is_established(earlier) and is_meant:
             merits[name] = (len(fitting), -names.index(name))
     likeliest = sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_HINTED]
     if likeliest:
@@ -83,6 +86,39 @@ def with_hinted_names(
     }
     found = {name: catalog.releases(name) for name in likeliest}
     return dataclasses.replace(report, packages=report.packages | mentions), found
+
+
+def dependents_of(catalog: Catalog, package: str, words: Sequence[str], day: datetime | None) -> list[str]:
+    """Return those of the words that name a package which required this one on that day."""
+    dependents = []
+    for name, releases in zip(words, releases_of_guesses(catalog, words)):
+        wheels = [file for release in _out_by(day, releases)[-1:] for file in release.files if file.is_wheel]
+        if wheels and any(parsed(text).name == package for text in catalog.declared(wheels[0]).requires):
+            dependents.append(name)
+    return dependents
+
+
+def releases_of_guesses(catalog: Catalog, names: Sequence[str]) -> list[list[Release]]:
+    """Return the releases under each name. Some indexes refuse a name that they lack, and a guess has none there."""
+
+    def releases(name: str) -> list[Release]:
+        """Return the releases under one name."""
+        try:
+            return catalog.releases(name)
+        except Forbidden:
+            return []
+
+    return parallel(releases, names)
+
+
+def is_established(releases: Sequence[Release]) -> bool:
+    """Return whether a package has had so many releases that a report may mean it without giving one."""
+    return len(releases) >= _MANY_RELEASES
+
+
+def _out_by(day: datetime | None, releases: Sequence[Release]) -> list[Release]:
+    """Return the releases that were out on a day; all of them if there is none."""
+    return [release for release in releases if not (day and release.day and release.day > day)]
 
 
 def nameless_claims(report: BugReport, releases_by_name: Mapping[str, list[Release]]) -> list[Claim]:

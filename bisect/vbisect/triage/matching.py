@@ -118,8 +118,8 @@ def _match_unquoted_failure(
         return None
     if symptom.named and not any(error.kind in symptom.named for error in errors):
         return None
-    is_foretold = "failure" in symptom.headline or bool(symptom.named)
-    is_likely = is_foretold and bool(errors) and errors[0].kind not in _TERSE and _was_raised_in_a_package(run)
+    is_telling = bool(errors) and errors[0].kind not in _TERSE and _was_raised_in_a_package(run)
+    is_likely = is_telling and symptom.foretells_failure
     return FailureMatch(_pattern_of(message), is_sure=False, is_likely=is_likely)
 
 

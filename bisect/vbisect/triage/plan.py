@@ -11,12 +11,14 @@ from datetime import UTC, datetime, timedelta
 from vbisect.index.catalog import Catalog
 from vbisect.model.interpreter import Interpreter
 from vbisect.model.matrix import Matrix
+from vbisect.model.modules import module_of
 from vbisect.model.release import BuildPolicy, Release
 from vbisect.model.requirement import parsed
 from vbisect.planning.pythons import Pythons
 from vbisect.triage.api_checks import checks_of_errors
 from vbisect.triage.build_draft import draft_for
 from vbisect.triage.draft_cell import DraftCell
+from vbisect.triage.guessed_packages import dependents_of, is_established
 from vbisect.triage.reading.bug_report import BugReport
 from vbisect.triage.reading.drafts import drafts_of
 from vbisect.triage.reading.symptom import Draft
@@ -48,11 +50,14 @@ class TriagePlan:
 def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Pythons, notes: list[str]) -> TriagePlan:
     """Return the suspects, drafts and cells of a report. What was guessed or ignored is added to `notes`."""
     suspects = suspects_in(catalog, report, notes)
-    names = [suspect.name for suspect in suspects]
-    checks = [check for check in checks_of_errors(report.api.errors) if check.subject in names]
+    # An error may name a module such as `lib`, whose namesake on the index has nothing to do with it.
+    known = [each.name for each in suspects if each is suspects[0] or each.reported or is_established(each.releases)]
+    checks = [check for check in checks_of_errors(report.api.errors) if check.subject in known]
     likely = [suspect.name for suspect in suspects if not suspect.is_runner_up]
     drafts = drafts_of(report.material, report.symptom, likely, report.plugins, checks)
     has_code = report.material.snippets or report.material.sessions
+    if suspects and not has_code:
+        drafts += _drafts_of_dependents(report, suspects[0].name, catalog)
     if "install" in report.symptom.headline or not has_code:
         build_drafts = list(_build_drafts(report, suspects, catalog))
         if build_drafts:
@@ -68,8 +73,8 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
             python = _choose_python(report.python, matrix, suspect, day, pythons)
             beside = DraftCell(python, {}, _held_beside(suspect, suspects), installs, matrix.needs)
             cells[suspect.name] = list(map(beside.at, _releases_to_try(suspect, python, matrix.build, report.day)))
-            if report.day and not (report.python or matrix.python):
-                cells[suspect.name] += _on_python_of_the_day(cells[suspect.name][0], report.day, matrix, pythons)
+            if not (report.python or matrix.python):
+                cells[suspect.name] += _on_another_python(cells[suspect.name][0], report.day, matrix, pythons)
     if suspects and report.python and not matrix.python:
         chosen = cells[suspects[0].name][0].python.short_version
         if not f"{report.python}.".startswith(f"{chosen}."):
@@ -83,13 +88,28 @@ def _held_beside(varied: Suspect, suspects: Sequence[Suspect]) -> dict[str, str]
     return {other.name: other.reported[0].label for other in others}
 
 
-def _on_python_of_the_day(cell: DraftCell, day: datetime, matrix: Matrix, pythons: Pythons) -> list[DraftCell]:
-    """Return a list of the cell on the Python of the report's day, if its release was old by then."""
+def _drafts_of_dependents(report: BugReport, package: str, catalog: Catalog) -> Iterator[Draft]:
+    """Yield a draft that imports each package in the title that needs this one, as in "lib 2 breaks app"."""
+    if not (report.symptom.exceptions or report.symptom.foretells_failure):
+        return
+    for name in dependents_of(catalog, package, report.hints.in_title, report.day):
+        module = module_of(name)
+        draft = Draft(f"import {module}\n", (name,), origin=f"it only imports `{module}`", only_fails=True)
+        yield draft.about(package)
+
+
+def _on_another_python(cell: DraftCell, day: datetime | None, matrix: Matrix, pythons: Pythons) -> list[DraftCell]:
+    """Return a list of the cell on the Python that the reporter may well have had, if that is another.
+
+    It is that of the report's day for a release that was old by then, and 2.7 for a report from that one's time.
+    """
     (release,) = cell.axes.values()
-    if not release.day or day - release.day < _OLD:
-        return []
-    python = pythons.only(matrix, [], day, [release])
-    if python == cell.python:
+    python = None
+    if day and release.day and day - release.day > _OLD:
+        python = pythons.only(matrix, [], day, [release])
+    elif release.day and release.day < _OLDEST_QUICK_PYTHON:
+        python = next((each for each in pythons.installed() if each.series == (2, 7)), None)
+    if python is None or python == cell.python:
         return []
     return [dataclasses.replace(cell, python=python)]
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from vbisect.index.catalog import Catalog
 from vbisect.model.release import Release
 from vbisect.system.threads import parallel
-from vbisect.triage.guessed_packages import nameless_claims, with_doubtful_names, with_hinted_names
+from vbisect.triage.guessed_packages import nameless_claims, releases_of_guesses, with_doubtful_names, with_hinted_names
 from vbisect.triage.named_releases import final_releases, release_for_checkout, release_meant, releases_named, series_of
 from vbisect.triage.reading.bug_report import BugReport, Mention
 from vbisect.triage.reading.sentences import Claim
@@ -21,7 +21,9 @@ _VOTES_FOR_BAD = {"good": -2, "": 0, "bad": 2, "since": 3, "until": -2, "after":
 def suspects_in(catalog: Catalog, report: BugReport, notes: list[str]) -> list[Suspect]:
     """Return the report's packages that the index has, the likeliest first. Guesses and omissions go in `notes`."""
     names = _names_to_look_up(report, notes)
-    releases_by_name = dict(zip(names, parallel(catalog.releases, names)))
+    sure = [name for name in names if report.packages[name].is_used or name == names[0]]
+    parallel(catalog.releases, sure)  # an index that refuses one of these is in the way
+    releases_by_name = dict(zip(names, releases_of_guesses(catalog, names)))
     notes += [f"ignored `{name}`: the index has no such package" for name in names if not releases_by_name[name]]
     report, more = with_doubtful_names(catalog, report, releases_by_name)
     releases_by_name |= more

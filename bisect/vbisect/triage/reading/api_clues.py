@@ -27,7 +27,7 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
 )
 _REMOVAL = re.compile(
     r"(?i)\b(remov|renam|dropp|delet|moved|gone\b|missing|no longer|any ?more|deprec|requires|mandatory)"
-    r"|(n't|not) (have|exist|support|available)"
+    r"|is now (in|under)\b|(n't|not) (have|exist|support|available)"
 )
 _URL = re.compile(r"\w{1,9}://\S+")
 # "lib.core.go", "snake_case", "CamelCase", "JSONError", "go()"

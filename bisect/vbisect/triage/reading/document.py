@@ -26,6 +26,7 @@ _HEADING = re.compile(r"(?i) {0,3}(#|\*\*|[*-]? ?(expected|actual)\b)|.{1,60}:$"
 _WISH = re.compile(r"(?i)(?!.*\b(actual|instead|but|got|observed))\W{0,9}(expected|what did you expect|desired)")
 # "[python]", "{.python}"
 _BRACKETED = re.compile(r"^[\[{]\.?(\w+)[\]}]")
+_CODE_SPAN = re.compile(r"(`[^`]{1,1000}`)")
 _CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\]")
 # "import lib", "from lib import go", ">>> ", "In [1]: ", "$ lib"
 _LOOSE_CODE = re.compile(
@@ -177,9 +178,16 @@ def _between_fences(lines: Sequence[str], span: range, indented_blocks: Sequence
             loose_end = _next_heading(lines, range(row, span.stop))
             yield Piece("\n".join(lines[row:loose_end]), is_block=True, is_loose=True)
         for part in _parts_of(lines[row]):
-            text = html.unescape(_TAG.sub("", part)).rstrip()
+            text = _without_html(part).rstrip()
             if text.strip("-=_ "):
                 yield Piece(text)
+
+
+def _without_html(line: str) -> str:
+    """Return a line of prose as it is shown. What stands in backticks is shown as it is written."""
+    parts = _CODE_SPAN.split(line)
+    parts[::2] = [html.unescape(_TAG.sub("", part)) for part in parts[::2]]
+    return "".join(parts)
 
 
 def _next_heading(lines: Sequence[str], span: range) -> int:

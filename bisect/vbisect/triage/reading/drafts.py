@@ -45,6 +45,7 @@ def drafts_of(
         drafts = tool_inputs + drafts
 
     loading = list(_drafts_of_loading(material.lines, symptom))
+    checks = [*checks, *_drafts_of_failed_imports(material.lines, symptom)]
     checks = [*checks, *_drafts_of_names_in_errors(symptom, suspects)][:_MOST_CHECKS]
     if drafts:
         drafts = [*drafts[: _MOST_DRAFTS - len(loading) - len(checks)], *loading, *checks]
@@ -99,6 +100,18 @@ def _attribute_drafts(expressions: Sequence[str], suspect: str, symptom: Symptom
         draft = Draft(printing, (suspect,), origin="it prints what the text names")
         yield draft
         yield from drafts_raising_warning(draft, symptom)
+
+
+def _drafts_of_failed_imports(lines: Sequence[str], symptom: Symptom) -> Iterator[Draft]:
+    """Yield a draft of each import statement at which a traceback ends, as Python 2's error names no module."""
+    for line, next_line in itertools.pairwise(lines):
+        statement = line.strip()
+        if not next_line.lstrip().startswith("ImportError") or not symptom.exceptions:
+            continue
+        for package in names.imported([statement])[:1]:
+            if python_code.parse(statement):
+                draft = Draft(f"{statement}\n", origin="it is the import that fails", is_guess=True, only_fails=True)
+                yield draft.about(package)
 
 
 def _drafts_of_names_in_errors(symptom: Symptom, suspects: Sequence[str]) -> Iterator[Draft]:

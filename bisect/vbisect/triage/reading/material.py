@@ -37,6 +37,7 @@ class Material:
     sessions: list[ShellSession] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     expressions: list[str] = field(default_factory=list)  # that its prose names
+    quoted_lines: list[str] = field(default_factory=list)  # lines of prose that are all in backticks
     unnamed: list[Piece] = field(default_factory=list)  # blocks that may be a file, or what the code gives
 
     @property
@@ -68,7 +69,7 @@ class Material:
             return []
         blocks = [block for block in self.unnamed if not block.is_wish and not _IS_RESULT.search(block.caption)]
         blocks.sort(key=lambda block: not _IS_INPUT.search(block.caption))
-        return [*self.files.values(), *(block.text for block in blocks)][:_MOST_INPUTS]
+        return [*self.files.values(), *(block.text for block in blocks), *self.quoted_lines[:1]][:_MOST_INPUTS]
 
     @property
     def programs(self) -> list[str]:
@@ -89,6 +90,7 @@ def material_of(document: Document, packages: Iterable[str]) -> Material:
         _add_block(material, block, programs, loops)
     for command in itertools.islice(inline_commands(document.prose, programs), _MOST_INLINE):
         material.sessions.append(ShellSession((command,), {}))
+    material.quoted_lines = re.findall(r"(?m)^`([^`\n]{1,2000})`$", document.prose)
     material.expressions = expressions_in(document.prose)
     if not material.snippets:
         calls = [text for text in inline_code(document.prose) if re.match(r"[\w.]+\(.+\)", text)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from packaging.utils import canonicalize_name
 
 from vbisect.model.modules import package_of
+from vbisect.triage.reading.vocabulary import is_grammar
 
 NAME = r"[A-Za-z](?:[A-Za-z0-9_.-]{0,60}[A-Za-z0-9])?"
 # A report on one of these has their input in it, and no import.
@@ -37,8 +38,10 @@ _IMPORT = re.compile(
 )
 # "site-packages/lib/core.py"
 FRAME = re.compile(r"(?:site|dist)-packages[/\\]+([A-Za-z_]\w{0,60}(?:[/\\]+\w{1,60}){0,12})\.py", re.ASCII)
-# "No module named 'lib.core'"
-_MODULE_IN_ERROR = re.compile(r"""(?:module|from|named) ['"]([A-Za-z_]\w*)[\w.]*['"]""", re.ASCII)
+# "No module named 'lib.core'", "'lib.Box' object has"
+_MODULE_IN_ERROR = re.compile(
+    r"""(?:(?:module|from|named) ['"]|^'(?=\w+\.[\w.]+' object))([A-Za-z_]\w*)[\w.]*['"]""", re.ASCII
+)
 # "pip install lib", "uv add lib"
 _INSTALL = re.compile(r"\b(?:pipx?|pip3|poetry|uv|pdm|pipenv) (?:install|add|wheel) ([^`|&;#]*)")
 # "lib[socks]>=2"
@@ -62,8 +65,6 @@ _NO_PACKAGES = frozenset(
     app main src util utils models foo bar mymodule example settings pip
     """.split()  # noqa: SIM905
 )
-# Where a sentence goes on after "pip install lib".
-_WORDS_AFTER_A_COMMAND = ("and", "to", "in", "on", "fails", "it")
 
 
 def is_standard(module: str) -> bool:
@@ -134,7 +135,7 @@ def _leading_requirements(words: Iterable[str]) -> Iterator[tuple[str, str]]:
         if word.startswith("-"):
             continue
         requirement = _REQUIREMENT.fullmatch(word.strip("\"'"))
-        if not requirement or word in _WORDS_AFTER_A_COMMAND:
+        if not requirement or is_grammar(word):
             return
         yield canonicalize_name(requirement[1]), requirement[2] or ""
 

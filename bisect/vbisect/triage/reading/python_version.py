@@ -14,8 +14,8 @@ _PYTHON_STATED = re.compile(
 )
 # "3.11.4 (main, Jun  7 2023", "3.9.7 | packaged by"
 _PYTHON_BANNER = re.compile(r"(?<![\d.])([23]\.\d{1,2}\.\d{1,2}) (?:\| packaged|\((?:main|default|tags))")
-# "/lib/python3.9/", "C:\Python310\"
-_PYTHON_IN_PATH = re.compile(r"(?i)[/\\](?:python|Versions/)([23])\.?(\d{1,2})[/\\]")
+# "/lib/python3.9/", "C:\Python310\", "lib-1.0-py2.7.egg"
+_PYTHON_IN_PATH = re.compile(r"(?i)(?:[/\\](?:python|Versions/)|-py)([23])\.?(\d{1,2})(?:[/\\]|\.egg)")
 _IN_TITLE = re.compile(r"(?i)\b(c?python|py)[ -]?(>= ?)?3\.?\d")
 _PYTHON_2_STATEMENT = re.compile(r"""(?m)^\s*(print [\w"']|except [\w.]+, \w+:|exec [\w"'])""")
 _PYTHON_2_NAMES = frozenset({"basestring", "unicode", "xrange", "unichr", "raw_input"})

@@ -54,6 +54,11 @@ class Symptom:
         return [error for error in self.errors if not error.kind.endswith("Warning")]
 
     @property
+    def foretells_failure(self) -> bool:
+        """Return whether its title speaks of failing, or its prose names an exception."""
+        return "failure" in self.headline or bool(self.named)
+
+    @property
     def comparisons(self) -> list[Compare]:
         """Return what may differ between runs that all exit 0, the likeliest first."""
         kinds: tuple[Compare, ...] = ("memory", "time")

@@ -23,6 +23,7 @@ _DENIAL = re.compile(r"(?i)(\bnot?|n't|\bwithout|\bnever) (?!longer|work)(\w+ ){
 _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pin(ned|ning)?\b)")
 _SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in)\b|>=")
 _BEFORE = re.compile(r"(?i)\b(before|prior to|below|older than|earlier than)\b|<(?!=)")
+_FIXED_IN = re.compile(r"(?i)\b(fixed|resolved) in( [\w.-]+){0,2}$")
 _COMPARED_WITH = re.compile(r"(?i)\b(than|compared (to|with)|regression from)\b")
 _NEAR = 5  # tokens
 
@@ -42,6 +43,8 @@ def verdict_at(tokens: Sequence[str], place: int, clause: str, context: str) -> 
         if index < place:
             start = index + 1
     words_before = " ".join(tokens[start:place])
+    if _FIXED_IN.search(words_before) and not _NEGATED.search(clause):
+        return "until"
     if _BEFORE.search(words_before) and _is_a_bound_on_failing(clause):
         return "until"
     if _BEFORE.search(words_before):

@@ -44,3 +44,8 @@ def may_be_package(name: str) -> bool:
 def is_worth_asking(name: str) -> bool:
     """Return whether a word before a version could name a package at all, as `build`, `av` and `distributed` do."""
     return len(name) > 1 and name not in _GRAMMAR and name not in PLATFORMS
+
+
+def is_grammar(word: str) -> bool:
+    """Return whether a word is one with which a sentence goes on, as after "pip install lib"."""
+    return word in _GRAMMAR
