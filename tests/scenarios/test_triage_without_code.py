@@ -117,3 +117,11 @@ def test_a_stray_exception_is_not_the_bug_of_a_report_on_something_else(index, p
     report = "# The order is unstable\n\nThere is no exception any more, but:\n```\nimport lib\nlib.load('')\n```"
 
     assert "not in a way that the report describes" in refusal(triage(project, report))
+
+
+def test_a_pre_release_may_be_the_one_that_worked(index, project):
+    for day, (version, code) in enumerate({"1.0": "", "2.0b1": WORKS, "2.0b2": BREAKS}.items()):
+        index.publish("lib", version, code, day=day)
+    report = REPORT.replace("### lib version\n\n4.0", "I moved from lib 2.0b1 to 2.0b2.")
+
+    assert blamed(triage(project, report, "--no-why")) == [("lib", "2.0b1", "2.0b2")]

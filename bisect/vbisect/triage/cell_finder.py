@@ -109,7 +109,8 @@ class CellFinder:
             current = probe.release(name, installed[name])
             bad = self._varying(cell, current)
 
-            good = [release for release in suspect.good if release in releases and release != current][:_MOST_GOOD]
+            at_hand = [release for release in suspect.good if release in releases or release.version.is_prerelease]
+            good = [release for release in at_hand if release != current][:_MOST_GOOD]
             reported += [Contrast(bad.at(release), bad, is_reported=current in suspect.bad) for release in good]
 
             quick = _quick_to_install(releases, current, cell.python)

@@ -137,6 +137,9 @@ def _versions_from(oldest: Release, reported: Release, releases: Sequence[Releas
         siblings = [release for release in releases if release.version.release == reported.version.release]
         between = [release for release in siblings if oldest.version < release.version < reported.version]
     prereleases = [release.label for release in (oldest, *between, reported) if release.version.is_prerelease]
-    if prereleases:
-        return [*dict.fromkeys(prereleases), f">={oldest.version.base_version}"]
-    return f">={oldest.version.public}"
+    if not prereleases:
+        return f">={oldest.version.public}"
+    labels = list(dict.fromkeys(prereleases))
+    if any(release.version >= oldest.version and not release.version.is_prerelease for release in releases):
+        labels.append(f">={oldest.version.base_version}")
+    return labels

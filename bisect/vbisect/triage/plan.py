@@ -50,11 +50,7 @@ class TriagePlan:
 def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Pythons, notes: list[str]) -> TriagePlan:
     """Return the suspects, drafts and cells of a report. What was guessed or ignored is added to `notes`."""
     suspects = suspects_in(catalog, report, notes)
-    # An error may name a module such as `lib`, whose namesake on the index has nothing to do with it.
-    known = [each.name for each in suspects if each is suspects[0] or each.reported or is_established(each.releases)]
-    checks = [check for check in checks_of_errors(report.api.errors) if check.subject in known]
-    likely = [suspect.name for suspect in suspects if not suspect.is_runner_up]
-    drafts = drafts_of(report.material, report.symptom, likely, report.plugins, checks)
+    drafts = _drafts_for(report, suspects)
     has_code = report.material.snippets or report.material.sessions
     if suspects and not has_code:
         drafts += _drafts_of_dependents(report, suspects[0].name, catalog)
@@ -80,6 +76,15 @@ def plan_triage(report: BugReport, matrix: Matrix, catalog: Catalog, pythons: Py
         if not f"{report.python}.".startswith(f"{chosen}."):
             notes.append(f"Python {chosen} stands for the report's {report.python}, which cannot run this here")
     return TriagePlan(suspects, drafts, cells, day)
+
+
+def _drafts_for(report: BugReport, suspects: Sequence[Suspect]) -> list[Draft]:
+    """Return the drafts that can be written from a report's text alone."""
+    # An error may name a module such as `lib`, whose namesake on the index has nothing to do with it.
+    known = [each.name for each in suspects if each is suspects[0] or each.reported or is_established(each.releases)]
+    checks = [check for check in checks_of_errors(report.api.errors) if check.subject in known]
+    likely = [suspect.name for suspect in suspects if not suspect.is_runner_up]
+    return drafts_of(report.material, report.symptom, likely, report.plugins, checks)
 
 
 def _held_beside(varied: Suspect, suspects: Sequence[Suspect]) -> dict[str, str]:

@@ -94,6 +94,8 @@ class Reproduction:
             if has_hung and not runner.draft.origin:
                 continue  # as a server or a window does, in each of its drafts
             for cell in self._cells_to_try(runner, cells):
+                if self._showed_on_another_python(cell):
+                    continue
                 runner = repaired(runner, cell, self.symptom)
                 runner = within_budget(runner, cell, self.symptom)
                 if reproduced := self._try(runner, cell):
@@ -112,6 +114,11 @@ class Reproduction:
             if miss.showed_bug:
                 return self._with_later_error(miss) or miss
         return self._last_resort(list(passing.values())) or next(iter(self.misses), None)
+
+    def _showed_on_another_python(self, cell: DraftCell) -> bool:
+        """Return whether the cell's releases gave the quoted error or output on another Python already."""
+        others = [miss for miss in self.misses if miss.cell.labels == cell.labels and miss.cell.python != cell.python]
+        return any(miss.showed_bug or self._search.prints_a_quote(miss.runner, miss.cell) for miss in others)
 
     def _with_later_error(self, miss: Miss) -> Reproduced | None:
         """Return a reproduction in which the quoted error gives way to another, for a draft that no release passes."""
