@@ -125,3 +125,19 @@ def test_a_pre_release_may_be_the_one_that_worked(index, project):
     report = REPORT.replace("### lib version\n\n4.0", "I moved from lib 2.0b1 to 2.0b2.")
 
     assert blamed(triage(project, report, "--no-why")) == [("lib", "2.0b1", "2.0b2")]
+
+
+def test_a_release_whose_requires_python_has_a_stray_wildcard_is_installed(index, project):
+    index.publish("dep", "1.0", "", day=1, requires_python=">=3.5.*")
+    index.publish("dep", "2.0", "", day=2)
+    publish(index, [WORKS, WORKS, WORKS, BREAKS], requires=["dep<2"], requires_python=">=3.5.*")
+
+    assert blamed(triage(project, REPORT, "--no-why")) == [("lib", "3.0", "4.0")]
+
+
+def test_a_name_that_was_added_after_the_report_is_found_though_the_newest_release_lacks_it(index, project):
+    publish(index, [NEW, OLD, NEW, NEW])
+
+    result = triage(project, "# lib 1.0\n\nAttributeError: 'Rule' object has no attribute 'sort_key'", "--no-why")
+
+    assert blamed(result) == [("lib", "1.0", "2.0")] and result.report["culprits"][0]["change"] == "recovers"

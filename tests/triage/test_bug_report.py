@@ -61,6 +61,8 @@ def test_what_works_is_told_from_what_does_not():
         ("It works in lib 1.0 but not in lib 2.0", "lib 1.0 good, lib 2.0 bad"),
         ("```\nimport lib\n<Lib [2014-10-27]>\n```", ""),
         ("This was fixed in lib 2.0", "lib 2.0 until"),
+        ("Title\n- [x] lib version: 2.0\n- [x] I have tried 3.0", "lib 2.0 "),
+        ("```\nIn [1]: lib.version.version\nOut[1]: '2.0'\n```", "lib 2.0 "),
         ("with <= v2.3.2, all is well", " 2.3.2 good"),
         ("It got slower from 3.2.0 to 4.0.1", " 3.2.0 good,  4.0.1 bad"),
         ("lib 2.1 is slower than 2.0.7, by 3.5x or 0.2 seconds", "lib 2.1 bad,  2.0.7 good"),

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from vbisect.model.release import Declared
+from vbisect.model.release import Declared, python_specifiers
 
 # One bound, as far as it is numeric: the operator, version and ".*" of ">= 2011k", "=='1.0'" or "!=v2.*".
 _CLAUSE = re.compile(r"(===?|!=|~=|[<>]=?)\s*['\"]?v?(\d+(?:\.\d+)*)(\.\*)?")
@@ -120,5 +120,5 @@ def write_metadata(name: str, version: str, declared: Declared) -> bytes:
     fields = [("Metadata-Version", "2.1"), ("Name", name), ("Version", version)]
     fields += [("Requires-Dist", text) for text in declared.requires]
     fields += [("Provides-Extra", extra) for extra in declared.extras]
-    fields.append(("Requires-Python", " ".join(declared.requires_python.split())))
+    fields.append(("Requires-Python", str(python_specifiers(declared.requires_python))))
     return "".join(f"{key}: {value}\n" for key, value in fields if value).encode()

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 
 from vbisect.index.catalog import Catalog
 from vbisect.index.metadata import write_metadata
-from vbisect.model.release import File
+from vbisect.model.release import File, python_specifiers
 
 Visible = Callable[[str], Iterable[File]]  # gives the files to show of the package with that name
 
@@ -88,8 +88,8 @@ class _Server(ThreadingTCPServer):
 def _data_attributes(file: File) -> str:
     """Return the `data-` attributes of a file's link, each after a space."""
     attributes = ""
-    if file.requires_python:
-        attributes += f' data-requires-python="{html.escape(file.requires_python)}"'
+    if requires_python := str(python_specifiers(file.requires_python)):  # uv skips a file where it is invalid
+        attributes += f' data-requires-python="{html.escape(requires_python)}"'
     if file.yanked:
         attributes += ' data-yanked="yanked"'
     if file.is_wheel:

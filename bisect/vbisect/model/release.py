@@ -238,16 +238,20 @@ def _expand_tags(*parts: str) -> tuple[str, ...]:
 
 
 @functools.cache
+def python_specifiers(requires_python: str) -> SpecifierSet:
+    """Return a Requires-Python with `>=3.5.*` read as `>=3.5`. One that still cannot be read is empty."""
+    try:
+        return SpecifierSet(_WILDCARD_BOUND.sub(r"\1", requires_python))
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
 def allows_python(requires_python: str, version: str, *, caps: bool = False) -> bool:
     """Return whether a Requires-Python admits a version of Python. One that cannot be read admits all.
 
     Like uv, this ignores caps on Python 3 unless `caps` is set: most are guesses about the future.
     """
-    try:
-        specifiers = SpecifierSet(_WILDCARD_BOUND.sub(r"\1", requires_python))
-    except InvalidSpecifier:
-        return True
-    for specifier in specifiers:
+    for specifier in python_specifiers(requires_python):
         caps_python_3 = specifier.operator.startswith("<") and specifier.version not in ("3", "3.0")
         if caps_python_3 and not caps:
             continue

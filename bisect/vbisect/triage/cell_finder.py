@@ -144,7 +144,8 @@ class CellFinder:
     def before_the_newest(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:
         """Yield later releases, unless the newest behaves as the cell does. It may have dropped what the draft uses."""
         later = self.later(runner, cell)
-        if later and not _behave_alike(runner.observe(cell), runner.observe(later[-1].good)):
+        may_come_and_go = bool(runner.draft.expects)  # as a name in an interface does
+        if later and (may_come_and_go or not _behave_alike(runner.observe(cell), runner.observe(later[-1].good))):
             yield from later[:-1]
 
     def alternatives(

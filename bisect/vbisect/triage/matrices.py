@@ -48,7 +48,8 @@ def matrix_to_search(probe: Probe, reproduced: Reproduced, pythons: Sequence[Int
     """
     runner, bad, good, _ = reproduced
     known_good = {}
-    if runner.matrix.compare:
+    # A search that starts from both ends would miss a fix that a later release undoes.
+    if runner.matrix.compare or (good.python == bad.python and good.is_newer_than(bad) and runner.draft.expects):
         known_good = good.labels
     keys = runner.with_keys(known_bad=bad.labels, known_good=known_good, inputs=_attached(runner)).matrix
     if good.python != bad.python:

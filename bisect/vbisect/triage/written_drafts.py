@@ -56,6 +56,8 @@ def _api_checks(
     if report.api.tells_of_removal:  # what is gone was there not long before; a later release may have added the like
         contrasts = [contrast for contrast in contrasts if contrast.is_reported or not contrast.is_good_newer]
         contrasts = contrasts[:_MOST_NEAR_RELEASES]
+    else:  # the next releases may have added it, and the newest dropped it again
+        contrasts += only_this.later(surveyor, cell)[:_MOST_NEAR_RELEASES]
     for contrast in contrasts:
         other = survey_of(package, words, runner, contrast.good)
         checks = checks_between(report.api, report.symptom, reported, other)

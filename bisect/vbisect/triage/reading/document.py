@@ -27,7 +27,8 @@ _WISH = re.compile(r"(?i)(?!.*\b(actual|instead|but|got|observed))\W{0,9}(expect
 # "[python]", "{.python}"
 _BRACKETED = re.compile(r"^[\[{]\.?(\w+)[\]}]")
 _CODE_SPAN = re.compile(r"(`[^`]{1,1000}`)")
-_CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\]")
+# An item of a checklist, unless it gives a version as in "- [x] lib version: 2.0".
+_CHECKBOX = re.compile(r"\s*[-*] \[[ xX]\](?!.{1,60}[Vv]ersion ?: v?\d)")
 # "import lib", "from lib import go", ">>> ", "In [1]: ", "$ lib"
 _LOOSE_CODE = re.compile(
     r"import [\w.]+(?: as \w+|(?:, ?[\w.]+)*)\s*$|from [\w.]+ import [\w(*]|>>> |In \[\d+\]: |\$ \w"

@@ -36,7 +36,7 @@ _STARTS_WITH_VERSION = re.compile(rf"[ *`'\"-]{{0,9}}{VERSION}")
 _ONLY_A_VERSION = re.compile(rf"(?i)version:? +({VERSION}) *")
 _SPEAKS_OF_VERSIONS = re.compile(r"(?i)\bversion\b|Successfully installed|\binstall\b")
 # ">>> lib.__version__", "print(lib.VERSION)"
-_ASKS_THE_MODULE = re.compile(r"\b([A-Za-z]\w*)\.(?:__version__|VERSION|version)\)?\W*$")
+_ASKS_THE_MODULE = re.compile(r"(?<![\w.])([A-Za-z]\w*)(?:\.version)?\.(?:__version__|VERSION|version)\)?\W*$")
 # "'1.2'", "Out[2]: u'1.2'"
 _SHOWN_VERSION = re.compile(rf"""(?:Out ?\[\d+\]: )?u?["']?({VERSION})["']?""")
 _LINES_OF_AN_ANSWER = 3
