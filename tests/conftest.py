@@ -1,11 +1,12 @@
 import os
+import shutil
 import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.index import Index
-from tests.support.project import Project
+from tests.support.project import Project, missing
 from vbisect.system.threads import cores
 
 settings.register_profile(
@@ -44,3 +45,9 @@ def project(tmp_path, index):
 def real_project(tmp_path):
     """Give the test an empty folder that uses the index this machine is set to."""
     return Project(tmp_path)
+
+
+@pytest.fixture
+def bubblewrap():
+    if not shutil.which("bwrap"):
+        missing("bubblewrap")

@@ -1,17 +1,12 @@
 """What `triage` and `init` wrote, under the commands that come next."""
 
-import shutil
 import sys
 
 import pytest
 
-from tests.support.project import PYTHON, missing
+from tests.support.project import PYTHON
 
-
-@pytest.fixture(autouse=True)
-def _needs_a_sandbox():
-    if not shutil.which("bwrap"):
-        missing("bubblewrap")
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def test_a_draft_sees_none_of_the_users_files_in_any_command(index, project):

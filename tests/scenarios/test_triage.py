@@ -1,7 +1,6 @@
 """Made-up reports on made-up packages."""
 
 import os
-import shutil
 import textwrap
 import tomllib
 
@@ -9,7 +8,7 @@ import pytest
 
 from tests.support import wheels
 from tests.support.index import SEGFAULT
-from tests.support.project import PYTHON, missing
+from tests.support.project import PYTHON
 from tests.support.repository import Repository
 
 WORKS, BREAKS = "def load(text): return text", "def load(text): raise ValueError('cannot load an empty text')"
@@ -38,11 +37,7 @@ ValueError: cannot load an empty text
 ```
 """
 
-
-@pytest.fixture(autouse=True)
-def _needs_a_sandbox():
-    if not shutil.which("bwrap"):
-        missing("bubblewrap")
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def publish(index, codes, name="lib", **options):

@@ -1,21 +1,15 @@
 """What `triage` makes of reports that are the other way round, loosely written, or about something else."""
 
-import shutil
-
 import pytest
 
 from tests.scenarios.test_triage import BREAKS, REPORT, WORKS, blamed, publish, refusal, triage
 from tests.support.index import date_of
-from tests.support.project import PYTHON, missing, require_python
+from tests.support.project import PYTHON, require_python
 
 ERROR = "ValueError: cannot load an empty text"
 RAISED = "ValueError('cannot load an empty %s' % kind)"
 
-
-@pytest.fixture(autouse=True)
-def _needs_a_sandbox():
-    if not shutil.which("bwrap"):
-        missing("bubblewrap")
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 def test_the_release_that_is_complained_of_is_the_bad_one_though_it_exits_0(index, project):

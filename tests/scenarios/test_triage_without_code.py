@@ -1,21 +1,14 @@
 """What `triage` makes of reports that have no code to run, or no result that they call right."""
 
-import shutil
-
 import pytest
 
 from tests.scenarios.test_triage import BREAKS, REPORT, WORKS, blamed, publish, refusal, triage
 from tests.support.index import date_of
-from tests.support.project import missing
 
 OLD = "class Rule:\n    def __init__(self, text, strict=False): self.sort_key = text\ndef load(text): pass\nLIMIT = 1"
 NEW = "class Rule:\n    def __init__(self, text): self.text = text\ndef load(text, loader): pass"
 
-
-@pytest.fixture(autouse=True)
-def _needs_a_sandbox():
-    if not shutil.which("bwrap"):
-        missing("bubblewrap")
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 @pytest.mark.parametrize(

@@ -246,6 +246,7 @@ def python_specifiers(requires_python: str) -> SpecifierSet:
         return SpecifierSet()
 
 
+@functools.cache
 def allows_python(requires_python: str, version: str, *, caps: bool = False) -> bool:
     """Return whether a Requires-Python admits a version of Python. One that cannot be read admits all.
 

@@ -204,13 +204,13 @@ class CellFinder:
                 yield cell.at(*releases)
 
     def _later_days(self, cell: DraftCell) -> list[datetime | None]:
-        """Return the days on which the reporter may have installed the cell's releases. The last is today."""
+        """Return the days on which the reporter may have installed the cell's releases. With no date, up to today."""
+        if self.day and self.is_day_stated:
+            return [self.day]
         days = [self.day]
         for name, release in cell.axes.items():  # most people have the newest release
             later = [other.day for other in self.suspects[name].releases if other.version > release.version]
             days += later[:1]
-        if self.day and self.is_day_stated:
-            return [self.day]
         known = [day for day in days if day]
         if known:
             known.append(max(known) + timedelta(days=365))

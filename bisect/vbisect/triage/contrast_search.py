@@ -1,5 +1,6 @@
 """From a cell in which a draft shows a report's bug, to one in which it does not."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from vbisect.triage.comparison import runner_telling_apart
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
 from vbisect.triage.later_pythons import fix_on_a_later_python
-from vbisect.triage.matching import FailureMatch, match_for_draft
+from vbisect.triage.matching import FailureMatch, match_for_draft, surely_shows_bug
 from vbisect.triage.output_change import ReportedSides, quoted_lines
 from vbisect.triage.reading.symptom import Symptom
 from vbisect.triage.repairs import forgiving_exception, lengthened, with_exception_as_result
@@ -122,8 +123,7 @@ class ContrastSearch:
 
     def later_change(self, runner: DraftRunner, cell: DraftCell) -> Reproduced | None:
         """Return the cell with the nearest later one that no longer prints what the report complains of, or None."""
-        newest = self._not_called_bad(self.cell_finder.later(runner, cell)[-1:])
-        for contrast in [*self._later_ones(runner, cell), *newest]:
+        for contrast in self._up_to_the_newest(runner, cell):
             runner.probe.listener.phase(f"Comparing its output with that of {contrast.good}")
             if comparing := runner_telling_apart(runner, "output", contrast.good, contrast.bad, self.symptom, "any"):
                 return Reproduced(comparing, contrast.bad, contrast.good, instead=runner.observe(contrast.good))
@@ -136,8 +136,7 @@ class ContrastSearch:
         """
         runner = runner.with_keys(match=match.pattern)
         seen = runner.observe(cell)
-        newest = self._not_called_bad(self.cell_finder.later(runner, cell)[-1:])
-        for contrast in [*self._later_ones(runner, cell), *newest]:
+        for contrast in self._up_to_the_newest(runner, cell):
             kind = deliberate_error(seen, runner.observe(contrast.good))
             if not kind:
                 continue
@@ -145,6 +144,11 @@ class ContrastSearch:
             if forgiving.observe(contrast.good).outcome.passed and forgiving.observe(cell).is_wanted_failure:
                 return Reproduced(forgiving, cell, contrast.good, instead=runner.observe(contrast.good))
         return None
+
+    def _up_to_the_newest(self, runner: DraftRunner, cell: DraftCell) -> list[Contrast]:
+        """Return the later releases that are worth a run, the nearest first and the newest last."""
+        newest = self._not_called_bad(self.cell_finder.later(runner, cell)[-1:])
+        return [*self._later_ones(runner, cell), *newest]
 
     def _later_ones(self, runner: DraftRunner, cell: DraftCell) -> Iterator[Contrast]:
         """Yield releases before the newest, the nearest first. The newest may print the right thing in another form."""
@@ -189,11 +193,7 @@ class ContrastSearch:
         if not is_of_failure or self.symptom.wants_error:  # a release that raises a wanted error is no bad one
             return None
 
-        def shows_bug(observation: Observation) -> bool:
-            """Return whether a run surely failed as the report describes."""
-            match = match_for_draft(self.symptom, runner.draft, observation)
-            return match is not None and match.is_sure
-
+        shows_bug = functools.partial(surely_shows_bug, self.symptom, runner.draft)
         probe = runner.probe
         passing_versions = runner.observe(passing_cell).packages
         for bad in self.cell_finder.alternatives(runner, passing_cell, shows_bug):

@@ -9,7 +9,7 @@ from vbisect.index.catalog import Catalog
 from vbisect.model.release import Release
 from vbisect.model.requirement import parsed
 from vbisect.system.threads import parallel
-from vbisect.triage.named_releases import releases_named
+from vbisect.triage.named_releases import out_by, releases_named
 from vbisect.triage.reading.bug_report import BugReport, Mention
 from vbisect.triage.reading.sentences import Claim
 
@@ -72,7 +72,7 @@ def with_hinted_names(
     names = [name for name in dict.fromkeys(names) if name not in releases_by_name]
     merits = {}
     for name, releases in zip(names, releases_of_guesses(catalog, names)):
-        earlier = _out_by(report.day, releases)
+        earlier = out_by(report.day, releases)
         fitting = {claim.version for claim in nameless if releases_named(claim.version, earlier)}
         is_meant = report.hints.bear_out(name, len(fitting))
         if is_established(earlier) and is_meant:
@@ -92,7 +92,7 @@ def dependents_of(catalog: Catalog, package: str, words: Sequence[str], day: dat
     """Return those of the words that name a package which required this one on that day."""
     dependents = []
     for name, releases in zip(words, releases_of_guesses(catalog, words)):
-        wheels = [file for release in _out_by(day, releases)[-1:] for file in release.files if file.is_wheel]
+        wheels = [file for release in out_by(day, releases)[-1:] for file in release.files if file.is_wheel]
         if wheels and any(parsed(text).name == package for text in catalog.declared(wheels[0]).requires):
             dependents.append(name)
     return dependents
@@ -114,11 +114,6 @@ def releases_of_guesses(catalog: Catalog, names: Sequence[str]) -> list[list[Rel
 def is_established(releases: Sequence[Release]) -> bool:
     """Return whether a package has had so many releases that a report may mean it without giving one."""
     return len(releases) >= _MANY_RELEASES
-
-
-def _out_by(day: datetime | None, releases: Sequence[Release]) -> list[Release]:
-    """Return the releases that were out on a day; all of them if there is none."""
-    return [release for release in releases if not (day and release.day and release.day > day)]
 
 
 def nameless_claims(report: BugReport, releases_by_name: Mapping[str, list[Release]]) -> list[Claim]:

@@ -44,6 +44,12 @@ def match_for_draft(symptom: Symptom, draft: Draft, observation: Observation) ->
     return match
 
 
+def surely_shows_bug(symptom: Symptom, draft: Draft, observation: Observation) -> bool:
+    """Return whether a draft's run surely failed as the report describes."""
+    match = match_for_draft(symptom, draft, observation)
+    return match is not None and match.is_sure
+
+
 def match_failure(symptom: Symptom, observation: Observation) -> FailureMatch | None:
     """Return how to recognise an observed failure if it may be the reported one, or else None."""
     kind = observation.outcome.kind

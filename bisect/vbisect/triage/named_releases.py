@@ -55,10 +55,14 @@ def final_releases(releases: Iterable[Release]) -> list[Release]:
     return [release for release in releases if not release.version.is_prerelease]
 
 
+def out_by(day: datetime | None, releases: Sequence[Release]) -> list[Release]:
+    """Return the releases that were out on a day; all of them if there is none."""
+    return [release for release in releases if not (day and release.day and release.day > day)]
+
+
 def _latest_on(day: datetime | None, releases: Sequence[Release]) -> Release:
     """Return the last of the releases that was out on a day, or the first if none was. With no day, it is the last."""
-    out = [release for release in releases if not (day and release.day and release.day > day)]
-    return (out or releases[:1])[-1]
+    return (out_by(day, releases) or releases[:1])[-1]
 
 
 def release_for_checkout(text: str, releases: Sequence[Release]) -> Release | None:

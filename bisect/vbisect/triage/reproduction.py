@@ -11,7 +11,7 @@ from vbisect.triage.contrast_search import ContrastSearch, Reproduced
 from vbisect.triage.direction import Direction, direction_of
 from vbisect.triage.draft_cell import DraftCell
 from vbisect.triage.draft_runner import DraftRunner
-from vbisect.triage.matching import FailureMatch, match_for_draft
+from vbisect.triage.matching import FailureMatch, match_for_draft, surely_shows_bug
 from vbisect.triage.misses import (
     fails_with_any_release,
     output_without_reference,
@@ -214,7 +214,7 @@ class Reproduction:
         for older, newer in pairs[:_MOST_REPORTED_CELLS]:
             raised = runner.observe(cell.at(older))
             kind = getattr(error_in(raised.message), "kind", "")
-            is_reported = self._shows_bug(runner.draft, raised)
+            is_reported = surely_shows_bug(self.symptom, runner.draft, raised)
             if self.symptom.wants_error and kind in self.symptom.named:
                 is_reported = True
             if raised.outcome.kind == "fail" and is_reported and runner.observe(cell.at(newer)).outcome.passed:
@@ -267,8 +267,3 @@ class Reproduction:
         if lenient := with_exception_as_result(runner, with_good_release, self.symptom):
             return self._try(lenient, cell)
         return None
-
-    def _shows_bug(self, draft: Draft, observation: Observation) -> bool:
-        """Return whether a run surely failed as the report describes."""
-        match = match_for_draft(self.symptom, draft, observation)
-        return match is not None and match.is_sure

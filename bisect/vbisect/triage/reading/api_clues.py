@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from vbisect.triage.reading.document import Document
+from vbisect.triage.reading.document import URL, Document
 from vbisect.triage.reading.shell_sessions import inline_code
 from vbisect.triage.reading.symptom import Symptom
 
@@ -29,7 +29,6 @@ _REMOVAL = re.compile(
     r"(?i)\b(remov|renam|dropp|delet|moved|gone\b|missing|no longer|any ?more|deprec|requires|mandatory)"
     r"|is now (in|under)\b|(n't|not) (have|exist|support|available)"
 )
-_URL = re.compile(r"\w{1,9}://\S+")
 # "lib.core.go", "snake_case", "CamelCase", "JSONError", "go()"
 _LOOKS_LIKE_CODE = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|\w*_\w+|[A-Z]\w*[A-Z][a-z]{2}\w*|\w+\(\)")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w{1,80}", re.ASCII)
@@ -56,7 +55,7 @@ def api_clues_in(document: Document, symptom: Symptom) -> ApiClues:
     """Return what a report says of an interface. If it quotes exceptions, only those can tell what is lacking."""
     messages = [error.message for error in symptom.exceptions] or document.lines
     errors = tuple(dict.fromkeys(_errors_in(messages)))[:_MOST_ERRORS]
-    prose = _URL.sub(" ", document.prose)
+    prose = URL.sub(" ", document.prose)
     tells_of_removal = not errors and not symptom.exceptions and bool(_REMOVAL.search(prose))
     return ApiClues(errors, _words_in(prose), tells_of_removal)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 LONGEST_LINE = 2000  # that is read as words; this keeps every pattern linear
+URL = re.compile(r"\w{1,9}://\S+")
 _TO_LAST_SENTENCE = re.compile(r".{1000,}[.!?;] ")
 # Not between a name and its version.
 _TO_LAST_GAP = re.compile(r"(?i).{1000,}\s(?=[a-z]{2})(?!(?:versions?|is|from|to|and|or)\b)(?=.{10})")

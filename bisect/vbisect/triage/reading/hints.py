@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from vbisect.model import python_code
 from vbisect.triage.reading import names, syntax
-from vbisect.triage.reading.document import Document
+from vbisect.triage.reading.document import URL, Document
 from vbisect.triage.reading.files import FILE
 from vbisect.triage.reading.sentences import package_name
 from vbisect.triage.reading.snippets import ALIASES
 from vbisect.triage.reading.vocabulary import EVERYDAY, is_worth_asking, may_be_package
 
 _MOST_HINTS = 8
-_URL = re.compile(r"\w{1,9}://\S+")
 _MOST_WORDS = 24
 _WORD = re.compile(r"(?<![\w.-])[A-Za-z][A-Za-z0-9-]{1,40}(?![\w-]|\.\w|\()")
 # "lib.load", "lib.errors.ParseError"
@@ -51,15 +50,15 @@ class Hints:
 
 def hints_in(document: Document, scripts: Iterable[str]) -> Hints:
     """Return the words that may be the package of a report. A name that one of its scripts sets is not."""
-    prose = _URL.sub(" ", document.prose)
-    text = _URL.sub(" ", "\n".join(document.lines))
+    prose = URL.sub(" ", document.prose)
+    text = URL.sub(" ", "\n".join(document.lines))
     variables = {"self", "cls"}
     for tree in filter(None, map(python_code.parse, scripts)):
         variables |= syntax.bound_names(tree)
     heads = [ALIASES.get(head, head) for head in _HEAD.findall(FILE.sub(" ", text)) if head not in variables]
     beside_cues = ["".join(words) for words in _BESIDE_A_CUE.findall(prose)]
     in_prose = Counter(map(package_name, _WORD.findall(prose)))
-    in_title = [package_name(word) for word in _WORD.findall(_URL.sub(" ", document.title))]
+    in_title = [package_name(word) for word in _WORD.findall(URL.sub(" ", document.title))]
     repeated = [name for name in in_title if in_prose[name] > 1]
     hints = Counter[str]()
     for words in (names.packages_of(heads), names.packages_of(_FOLDER.findall(text)), beside_cues, repeated):

@@ -17,8 +17,8 @@ _FAILS = re.compile(
     r"(?i)\b(fail|br[eo]a?k|crash|error|raise|throw|bug|regress|wrong|incorrect|slow|hang|die|segfault|bad)|Error\b"
 )
 _NEGATED = re.compile(r"(?i)\b(not|no longer|stop(s|ped)|never)\b|n't")
-# What turns a word for failing around: "does not ", "without any "
 _NOT_SEEN = re.compile(r"(?i)(unable to|\bnot|n't|cannot) (be )?(repro|happen|occur)")
+# What turns a word for failing around: "does not ", "without any "
 _DENIAL = re.compile(r"(?i)(\bnot?|n't|\bwithout|\bnever) (?!longer|work)(\w+ ){0,3}\w*$")
 _GOING_BACK = re.compile(r"(?i)\b(downgrad|revert|roll(ed|ing)? ?back|back to|pin(ned|ning)?\b)")
 _SINCE = re.compile(r"(?i)\b(since|starting|as of|introduced|beginning|regression in|new in)\b|>=")
